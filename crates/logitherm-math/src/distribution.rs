@@ -1,0 +1,185 @@
+//! softmax(logits / T) over a whole row.
+
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+
+use crate::{
+    Temperature,
+    lanes::{LANES, exp2_scaled},
+    row::{BLOCK, GAP_UNIT, MASKED_GAP, Row, block},
+};
+
+/// A weight below e^-64 of the largest counts as 0, which keeps denormals out of the sums.
+const NEGLIGIBLE_LOG_WEIGHT: f64 = -64.0;
+
+/// The memory behind a [`Distribution`], reused from row to row.
+#[derive(Default)]
+pub(crate) struct Weights {
+    roots: Vec<[f32; LANES]>,
+    blocks: Vec<f32>,
+}
+
+pub(crate) struct Distribution<'a> {
+    pub row: Row<'a>,
+    pub temperature: Temperature,
+    /// The square root of each token's weight, in whole blocks. The leader weighs 1.
+    /// Roots give the Hellinger distance for free, and the weight for one multiplication.
+    pub roots: &'a [[f32; LANES]],
+    /// The weight of each block.
+    blocks: &'a [f32],
+    pub total: f64,
+    pub log_total: f64,
+    /// The expected gap to the largest logit, in this row and in the row it is compared with.
+    mean_gap: f64,
+    mean_other_gap: f64,
+}
+
+impl<'a> Distribution<'a> {
+    pub fn new(
+        level: Level,
+        row: Row<'a>,
+        temperature: Temperature,
+        other: &Row,
+        weights: &'a mut Weights,
+    ) -> Self {
+        let blocks = row.logits.len().div_ceil(BLOCK);
+        weights.blocks.resize(blocks, 0.0);
+        weights.roots.resize(blocks * BLOCK / LANES, [0.0; LANES]);
+        let [total, gap, other_gap] = if temperature == Temperature::ZERO {
+            weights.blocks.fill(0.0);
+            weights.roots.fill([0.0; LANES]);
+            weights.blocks[row.leader / BLOCK] = 1.0;
+            weights.roots.as_flattened_mut()[row.leader] = 1.0;
+            [1.0, 0.0, other.gap(other.logits[row.leader])]
+        } else if std::ptr::eq(row.logits, other.logits) {
+            dispatch!(level, simd => weigh::<_, true>(simd, &row, temperature, other, weights))
+        } else {
+            dispatch!(level, simd => weigh::<_, false>(simd, &row, temperature, other, weights))
+        };
+        Self {
+            row,
+            temperature,
+            roots: &weights.roots,
+            blocks: &weights.blocks,
+            total,
+            log_total: libm::log(total),
+            mean_gap: gap / total,
+            mean_other_gap: other_gap / total,
+        }
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, token: usize) -> f64 {
+        let root = self.roots.as_flattened()[token];
+        f64::from(root * root)
+    }
+
+    pub fn log_probability(&self, token: usize) -> f64 {
+        if self.temperature == Temperature::ZERO && token != self.row.leader {
+            return f64::NEG_INFINITY;
+        }
+        self.log_weight(self.row.logits[token]) - self.log_total
+    }
+
+    fn log_weight(&self, logit: f32) -> f64 {
+        if logit == f32::NEG_INFINITY {
+            return f64::NEG_INFINITY;
+        }
+        self.temperature.scale(self.row.gap(logit))
+    }
+
+    /// How many tokens have any probability at all.
+    fn support(&self) -> usize {
+        if self.temperature == Temperature::ZERO { 1 } else { self.row.live }
+    }
+
+    pub fn top(&self) -> f64 {
+        1.0 / self.total
+    }
+
+    pub fn margin(&self) -> f64 {
+        if self.support() == 1 {
+            return 1.0;
+        }
+        (1.0 - libm::exp(self.log_weight(self.row.second))) / self.total
+    }
+
+    pub fn entropy(&self) -> f64 {
+        self.log_total - self.temperature.scale(self.mean_gap)
+    }
+
+    /// KL(self ‖ other), where the support of one lies within that of the other.
+    pub fn divergence_from(&self, other: &Self) -> f64 {
+        if other.support() < self.support() {
+            return f64::INFINITY;
+        }
+        let cross_entropy = other.log_total - other.temperature.scale(self.mean_other_gap);
+        (cross_entropy - self.entropy()).max(0.0)
+    }
+
+    /// The token at the fraction `bits / 2^64` of the mass, counted in token-id order.
+    pub fn draw(&self, bits: u64) -> u32 {
+        let fraction = (bits >> 11) as f64 / (1u64 << 53) as f64;
+        let blocks = self.blocks.iter().map(|&weight| f64::from(weight));
+        let (block, fraction) = locate(blocks, fraction);
+        let tokens = block * BLOCK..(block + 1) * BLOCK;
+        let (offset, _) = locate(tokens.map(|token| self.weight(token)), fraction);
+        (block * BLOCK + offset) as u32
+    }
+}
+
+/// The item that covers `fraction` of the total weight, and how far into it that is.
+/// An item of no weight is never chosen, however the sums round.
+fn locate(weights: impl Iterator<Item = f64> + Clone, fraction: f64) -> (usize, f64) {
+    let mut rest = fraction * weights.clone().sum::<f64>();
+    let mut last = 0;
+    for (index, weight) in weights.enumerate().filter(|&(_, weight)| weight > 0.0) {
+        if rest < weight {
+            return (index, rest / weight);
+        }
+        rest -= weight;
+        last = index;
+    }
+    (last, 1.0)
+}
+
+/// Fills `weights`, and returns the sums of the weight, weight × gap and weight × other's gap.
+#[inline(always)]
+fn weigh<S: Simd, const SAME_ROW: bool>(
+    simd: S,
+    row: &Row,
+    temperature: Temperature,
+    other: &Row,
+    weights: &mut Weights,
+) -> [f64; 3] {
+    let unit = f64::from(GAP_UNIT);
+    let scale = ((LOG2_E / 2.0 * unit / temperature.value()) as f32).min(f32::MAX);
+    let cutoff = (NEGLIGIBLE_LOG_WEIGHT * temperature.value() / unit) as f32;
+    let cutoff = cutoff.max(MASKED_GAP / 2.0);
+    let zero = f32x16::splat(simd, 0.0);
+    let (mut spare, mut other_spare) = ([0.0; BLOCK], [0.0; BLOCK]);
+    let mut totals = [0.0; 3];
+    let blocks = weights.roots.chunks_exact_mut(BLOCK / LANES).zip(&mut weights.blocks);
+    for (index, (roots, block_weight)) in blocks.enumerate() {
+        let logits = block(row.logits, index, &mut spare);
+        let other_logits = block(other.logits, index, &mut other_spare);
+        let [mut sum, mut gap_sum, mut other_sum] = [zero; 3];
+        for ((logits, other_logits), roots) in logits.iter().zip(other_logits).zip(roots) {
+            let gaps = row.gaps(simd, logits);
+            let root = gaps.simd_ge(cutoff).select(exp2_scaled(gaps, scale), zero);
+            root.store_array(roots);
+            let weight = root * root;
+            sum += weight;
+            gap_sum = weight.mul_add_precise(gaps, gap_sum);
+            if !SAME_ROW {
+                other_sum = weight.mul_add_precise(other.gaps(simd, other_logits), other_sum);
+            }
+        }
+        *block_weight = sum.reduce_sum();
+        totals[0] += f64::from(*block_weight);
+        totals[1] += f64::from(gap_sum.reduce_sum()) * unit;
+        totals[2] += f64::from(if SAME_ROW { gap_sum } else { other_sum }.reduce_sum()) * unit;
+    }
+    totals
+}

@@ -1,0 +1,142 @@
+//! Widths without a sort: a histogram of the logits finds the bin where a mass is reached,
+//! and only that bin's tokens are put in order.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+
+use crate::{
+    distribution::Distribution,
+    lanes::LANES,
+    row::{BLOCK, Row, block, likelier},
+};
+
+const BINS: usize = 1024;
+/// The bins span at most this many nats. Tokens further down share the last one.
+const MAX_SPAN: f64 = 64.0;
+
+/// The likeliest tokens of a row, down to some point.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Head {
+    pub count: u32,
+    /// For a bin, its latest token. For a cut, its least likely one.
+    pub last: u32,
+    /// Its weight under each of the two distributions.
+    pub weights: [f64; 2],
+}
+
+#[derive(Default)]
+pub(crate) struct Histogram {
+    bins: Vec<Head>,
+    /// For each binned token, the one that entered its bin before it.
+    previous: Vec<u32>,
+    boundary: Vec<(f32, u32)>,
+}
+
+/// Two distributions' masses, in the order of one row of logits.
+pub(crate) struct Ranking<'a> {
+    logits: &'a [f32],
+    pair: [&'a Distribution<'a>; 2],
+    histogram: &'a mut Histogram,
+}
+
+/// A logit so low that all the tokens below it together hold less than `tail` of the mass.
+pub(crate) fn floor(distribution: &Distribution, tail: f64) -> f32 {
+    let weight = 0.98 * tail * distribution.total / distribution.row.live as f64;
+    let gap = libm::log(weight) * distribution.temperature.value();
+    ((f64::from(distribution.row.best) + gap) as f32).next_down().max(f32::MIN)
+}
+
+impl<'a> Ranking<'a> {
+    /// Ranks the tokens of `row` from its best logit down to `floor`.
+    pub fn new(
+        level: Level,
+        row: &Row<'a>,
+        floor: f32,
+        pair: [&'a Distribution<'a>; 2],
+        histogram: &'a mut Histogram,
+    ) -> Self {
+        histogram.bins.clear();
+        histogram.bins.resize(BINS.min(row.logits.len()), Head::default());
+        histogram.previous.resize(pair[0].roots.len() * LANES, 0);
+        dispatch!(level, simd => fill(simd, row, floor, pair, histogram));
+        Self { logits: row.logits, pair, histogram }
+    }
+
+    /// The fewest tokens that hold `mass` of the distribution numbered `side`.
+    pub fn reach(&mut self, side: usize, mass: f64) -> Head {
+        let needed = mass * self.pair[side].total;
+        let Histogram { bins, previous, boundary } = self.histogram;
+        let mut head = Head::default();
+        let last_used = bins.iter().rposition(|bin| bin.count > 0).unwrap_or_default();
+        let mut index = 0;
+        while index < last_used && head.weights[side] + bins[index].weights[side] < needed {
+            head.add(bins[index].count, bins[index].last, bins[index].weights);
+            index += 1;
+        }
+        let tokens = std::iter::successors(Some(bins[index].last), |&t| Some(previous[t as usize]));
+        boundary.clear();
+        boundary
+            .extend(tokens.take(bins[index].count as usize).map(|t| (self.logits[t as usize], t)));
+        boundary.sort_unstable_by(likelier);
+        for &(_, token) in boundary.iter() {
+            head.add(1, token, self.pair.map(|side| side.weight(token as usize)));
+            if head.weights[side] >= needed {
+                break;
+            }
+        }
+        head
+    }
+}
+
+impl Head {
+    #[inline(always)]
+    fn add(&mut self, count: u32, last: u32, weights: [f64; 2]) {
+        self.count += count;
+        self.last = last;
+        self.weights = [self.weights[0] + weights[0], self.weights[1] + weights[1]];
+    }
+}
+
+#[inline(always)]
+fn fill<S: Simd>(
+    simd: S,
+    row: &Row,
+    floor: f32,
+    [first, second]: [&Distribution; 2],
+    histogram: &mut Histogram,
+) {
+    // Tokens are tested a word of bits at a time, so that few branches depend on the data.
+    const WORD: usize = 64;
+    let bins = &mut histogram.bins[..];
+    let last_bin = (bins.len() - 1) as f32;
+    let per_nat = last_bin / (-row.gap(floor)).clamp(1e-3, MAX_SPAN) as f32;
+    let mut previous = histogram.previous.as_chunks_mut::<WORD>().0.iter_mut();
+    let mut spare = [0.0; BLOCK];
+    let mut places = [[0; LANES]; WORD / LANES];
+    let mut weights = [[[0.0; LANES]; 2]; WORD / LANES];
+    let mut start = 0;
+    for index in 0..row.logits.len().div_ceil(BLOCK) {
+        let words = block(row.logits, index, &mut spare).chunks_exact(WORD / LANES);
+        for (word, previous) in words.zip(&mut previous) {
+            let mut ranked = 0;
+            for (at, logits) in word.iter().enumerate() {
+                let logits = f32x16::load_array_ref(simd, logits);
+                ranked |= logits.simd_ge(floor).to_bitmask() << (at * LANES);
+                let place = ((f32x16::splat(simd, row.best) - logits) * per_nat).min(last_bin);
+                simd.cvt_i32_f32x16(place).store_array(&mut places[at]);
+                let a = f32x16::load_array_ref(simd, &first.roots[start / LANES + at]);
+                let b = f32x16::load_array_ref(simd, &second.roots[start / LANES + at]);
+                let (low, high) = (a * a).interleave(b * b);
+                weights[at] = [low.to_array(), high.to_array()];
+            }
+            let pairs = weights.as_flattened().as_flattened().as_chunks::<2>().0;
+            while ranked != 0 {
+                let at = ranked.trailing_zeros() as usize % WORD;
+                ranked &= ranked - 1;
+                let bin = &mut bins[places.as_flattened()[at] as usize];
+                previous[at] = bin.last;
+                bin.add(1, (start + at) as u32, [pairs[at][0].into(), pairs[at][1].into()]);
+            }
+            start += WORD;
+        }
+    }
+}
