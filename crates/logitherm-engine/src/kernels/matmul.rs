@@ -1,0 +1,192 @@
+//! Rows of activations times a packed matrix.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::dispatch;
+use logitherm_math::lanes::LANES;
+use rayon::prelude::*;
+
+use super::{
+    Format, Kernel, PANEL, Storage,
+    format::round_to_bf16,
+    shared::Shared,
+    tile::{Ahead, MAX_ROWS, Sums, Tile, accumulate_fused},
+    with_format,
+};
+use crate::Precision;
+
+/// Rows are taken in blocks whose inputs stay in the second-level cache while every panel goes by.
+const BLOCK_BYTES: usize = 256 << 10;
+/// With fewer rows than this in a block, fetching the weights again would cost more.
+const MIN_BLOCK_ROWS: usize = 48;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Matrix<'a> {
+    pub storage: Storage,
+    pub inputs: usize,
+    /// A whole number of panels.
+    pub outputs: usize,
+    pub panels: &'a [u8],
+    /// One value for each output, or none.
+    pub bias: &'a [f32],
+}
+
+pub(crate) enum Output<'a> {
+    /// The product goes to the front of the buffer, which grows as needed.
+    Replace(&'a mut Vec<f32>),
+    Add(&'a mut [f32]),
+}
+
+/// Room for the inputs in the order that the tiles read them.
+#[derive(Default)]
+pub(crate) struct Inputs(Vec<u32>);
+
+/// Writes the inputs of the given row.
+type Fill<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+
+/// Packed inputs: tile after tile, each `height` rows high but the last.
+struct Tiles<'a, Input> {
+    inputs: &'a [Input],
+    rows: usize,
+    height: usize,
+}
+
+impl Matrix<'_> {
+    /// The weights of one output: an embedding.
+    pub fn copy_row(&self, output: usize, out: &mut [f32]) {
+        let pairs = self.inputs.div_ceil(2);
+        with_format!(self.storage, F => {
+            let half = &cast_slice(self.panels)[output / LANES * pairs..][..pairs];
+            for (out, pair) in out.as_chunks_mut().0.iter_mut().zip(half) {
+                *out = F::get(pair, output % LANES).map(F::to_f32);
+            }
+        });
+    }
+
+    pub fn multiply(
+        &self,
+        kernel: Kernel,
+        precision: Precision,
+        rows: usize,
+        fill: Fill,
+        room: &mut Inputs,
+        output: Output,
+    ) {
+        if let (Some(dot), Storage::Bf16, Precision::Bf16) =
+            (kernel.dot_bf16, self.storage, precision)
+        {
+            let tiles = self.pack(kernel, rows, fill, room, |row| {
+                // Each word is read before it is written, so the row can narrow in place.
+                for pair in 0..row.len() / 2 {
+                    let words = [round_to_bf16(row[2 * pair]), round_to_bf16(row[2 * pair + 1])];
+                    row[pair] = bytemuck::cast(words);
+                }
+            });
+            return self.run(&tiles, output, dot);
+        }
+        let tiles = self.pack(kernel, rows, fill, room, |row| {
+            if precision == Precision::Bf16 {
+                dispatch!(kernel.level, _ => for value in row {
+                    *value = f32::from_bits(u32::from(round_to_bf16(*value)) << 16);
+                });
+            }
+        });
+        with_format!(self.storage, F => self.run(&tiles, output, |tile| accumulate_fused::<F>(kernel, tile)));
+    }
+
+    /// Fills each row, lets `encode` leave one `Input` per pair at its front, and interleaves.
+    fn pack<'a, Input: Pod + Send>(
+        &self,
+        kernel: Kernel,
+        rows: usize,
+        fill: Fill,
+        room: &'a mut Inputs,
+        encode: impl Fn(&mut [f32]) + Sync,
+    ) -> Tiles<'a, Input> {
+        let (pairs, height) = (self.inputs.div_ceil(2), kernel.tile_height(rows));
+        let inputs: &mut [Input] =
+            cast_slice_mut(front(&mut room.0, rows * pairs * size_of::<Input>() / 4));
+        inputs.par_chunks_mut(height * pairs).enumerate().for_each(|(index, tile)| {
+            let tile_rows = tile.len() / pairs;
+            let mut values = vec![0.0; 2 * pairs];
+            for row in 0..tile_rows {
+                fill(index * height + row, &mut values[..self.inputs]);
+                values[self.inputs..].fill(0.0);
+                encode(&mut values);
+                interleave(cast_slice(&values), row, tile_rows, tile);
+            }
+        });
+        Tiles { inputs, rows, height }
+    }
+
+    fn run<Weights: Pod + Sync, Input: Sync>(
+        &self,
+        tiles: &Tiles<Input>,
+        output: Output,
+        accumulate: impl Fn(Tile<Weights, Input>) + Sync,
+    ) {
+        let (adds, output) = match output {
+            Output::Replace(buffer) => (false, front(buffer, tiles.rows * self.outputs)),
+            Output::Add(rows) => (true, rows),
+        };
+        let output = Shared::new(output);
+        let weights: &[Weights] = cast_slice(self.panels);
+        let (pairs, panels) = (self.inputs.div_ceil(2), self.outputs / PANEL);
+        let panel = |index: usize| &weights[index % panels * 2 * pairs..][..2 * pairs];
+        let most_rows = (BLOCK_BYTES / (pairs * size_of::<Input>())).max(MIN_BLOCK_ROWS);
+        let blocks = (tiles.rows / most_rows).max(1);
+        let block_rows = tiles.rows.div_ceil(blocks).next_multiple_of(tiles.height);
+
+        for (block, inputs) in tiles.inputs.chunks(block_rows * pairs).enumerate() {
+            (0..panels).into_par_iter().with_max_len(1).for_each(|index| {
+                let bias = self.bias.get(index * PANEL..(index + 1) * PANEL);
+                let parts = inputs.chunks(tiles.height * pairs);
+                let count = parts.len();
+                for (part, inputs) in parts.enumerate() {
+                    let mut sums = [Sums::default(); MAX_ROWS];
+                    let sums = &mut sums[..inputs.len() / pairs];
+                    let ahead = Ahead::new(panel(index + 1), part, count);
+                    accumulate(Tile { panel: panel(index), inputs, sums, ahead });
+                    for (row, sums) in (block * block_rows + part * tiles.height..).zip(sums) {
+                        let start = row * self.outputs + index * PANEL;
+                        // SAFETY: only this task has the columns of this panel.
+                        let out = unsafe { output.write(start..start + PANEL) };
+                        let sums = sums.as_flattened_mut();
+                        if let Some(bias) = bias {
+                            add(sums, bias);
+                        }
+                        if adds { add(out, sums) } else { out.copy_from_slice(sums) }
+                    }
+                }
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn add(sums: &mut [f32], terms: &[f32]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
+/// Puts one row's inputs in their places among those of `rows` rows.
+#[inline(always)]
+pub(super) fn interleave<Input: Copy>(
+    inputs: &[Input],
+    row: usize,
+    rows: usize,
+    tile: &mut [Input],
+) {
+    for (places, input) in tile.chunks_exact_mut(rows).zip(inputs) {
+        places[row] = *input;
+    }
+}
+
+/// The first `length` items of a buffer that only grows, so that it is not zeroed at every step.
+pub(super) fn front<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
+    if buffer.len() < length {
+        buffer.resize(length, T::default());
+    }
+    &mut buffer[..length]
+}
+
+#[cfg(test)]
+mod tests;
