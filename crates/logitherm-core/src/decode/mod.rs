@@ -1,0 +1,138 @@
+//! The one decode loop. It owns admission, prefix sharing and eviction; what to do with a row of
+//! logits is up to each request's [`Policy`].
+
+mod peek;
+mod sample;
+mod scheduler;
+
+use std::{cell::RefCell, sync::Mutex};
+
+use logitherm_engine::{Feed, SequenceId, Sink};
+use logitherm_math::{Meter, RowError};
+
+use self::scheduler::{Running, Scheduler};
+pub(crate) use self::{peek::Peek, sample::Sample};
+use crate::{Error, Result, source::Batch};
+
+/// A model that extends cached sequences by a step at a time.
+pub(crate) trait Stepped: Send {
+    fn open(&mut self) -> SequenceId;
+    fn fork(&mut self, parent: SequenceId) -> SequenceId;
+    fn truncate(&mut self, sequence: SequenceId, length: usize);
+    fn free(&mut self, sequence: SequenceId);
+    fn step(&mut self, feeds: &[Feed], sink: Sink) -> Result<()>;
+}
+
+/// One request's way of answering rows.
+pub(crate) trait Policy: Sync {
+    type Reading: Send;
+    type Reply;
+
+    /// Every token that the model is to read, from the first.
+    fn tokens(&self) -> &[u32];
+
+    /// The position of the first token whose row is still wanted, as are all after it. Tokens
+    /// before it must stay as they are; moving it back rewinds. With none left, the request ends.
+    fn first_wanted(&self) -> usize;
+
+    /// Looks at the row that follows `position`. This runs on the worker threads.
+    fn read(
+        &self,
+        meter: &mut Meter,
+        position: usize,
+        logits: &[f32],
+    ) -> Result<Self::Reading, RowError>;
+
+    /// Takes the readings, in the order of their positions.
+    fn accept(&mut self, reading: Self::Reading);
+
+    fn finish(self) -> Self::Reply;
+}
+
+thread_local! {
+    static METER: RefCell<Meter> = RefCell::default();
+}
+
+pub(crate) struct Decoder {
+    scheduler: Scheduler,
+}
+
+impl Decoder {
+    /// Runs at most `batch` requests at once, and fewer when `pages` of cache cannot hold them.
+    pub fn new(model: Box<dyn Stepped>, batch: usize, pages: usize) -> Self {
+        Self { scheduler: Scheduler::new(model, batch, pages) }
+    }
+
+    pub fn run<P: Policy>(&mut self, batch: Batch<P, P::Reply>) -> Result<()> {
+        let mut running = Vec::new();
+        let outcome = self.drive(batch, &mut running);
+        for request in &mut running {
+            self.scheduler.evict(request);
+        }
+        outcome
+    }
+
+    fn drive<P: Policy>(
+        &mut self,
+        batch: Batch<P, P::Reply>,
+        running: &mut Vec<Running<P>>,
+    ) -> Result<()> {
+        let Batch { requests, done, observer } = batch;
+        loop {
+            while self.scheduler.has_room(running) {
+                let Some(request) = requests.next() else { break };
+                let (tag, policy) = request?;
+                running.push(Running::new(tag, policy));
+            }
+            if running.is_empty() {
+                return Ok(());
+            }
+            observer.check()?;
+            self.step(running)?;
+            let finished = self.scheduler.retire(running);
+            if !finished.is_empty() {
+                done(
+                    finished
+                        .into_iter()
+                        .map(|request| (request.tag, request.policy.finish()))
+                        .collect(),
+                )?;
+            }
+        }
+    }
+
+    fn step<P: Policy>(&mut self, running: &mut [Running<P>]) -> Result<()> {
+        let plan = self.scheduler.plan(running);
+        let feeds: Vec<Feed> = (plan.iter())
+            .map(|part| {
+                let policy = &running[part.request].policy;
+                let rows = part.positions.end.saturating_sub(policy.first_wanted());
+                Feed {
+                    sequence: part.sequence,
+                    tokens: &policy.tokens()[part.positions.clone()],
+                    rows,
+                }
+            })
+            .collect();
+        let readings = Mutex::new(Vec::new());
+        self.scheduler.model.step(&feeds, &|feed, offset, logits| {
+            let (request, position) = (plan[feed].request, plan[feed].positions.start + offset);
+            let reading = METER
+                .with_borrow_mut(|meter| running[request].policy.read(meter, position, logits));
+            readings.lock().expect("no worker panics").push((request, position, reading));
+        })?;
+
+        for part in &plan {
+            running[part.request].cached = part.positions.end;
+        }
+        let mut readings = readings.into_inner().expect("no worker panics");
+        readings.sort_by_key(|&(request, position, _)| (request, position));
+        for (request, _, reading) in readings {
+            running[request].policy.accept(reading.map_err(Error::damaged_output)?);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,27 @@
+use std::{sync::Arc, time::Duration};
+
+use ureq::{
+    Agent,
+    config::RedirectAuthHeaders,
+    tls::{RootCerts, TlsConfig},
+};
+
+/// An HTTP client that trusts the system's certificates, gives up on a peer that is `silence`
+/// long without a byte, and never takes credentials to another host.
+pub(crate) fn agent(silence: Duration) -> Agent {
+    #[allow(deprecated, reason = "the post-quantum provider is a large C library, slow to build")]
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let connecting = Some(Duration::from_secs(10));
+    Agent::config_builder()
+        .tls_config(tls.build())
+        .user_agent(concat!("logitherm/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .redirect_auth_headers(RedirectAuthHeaders::Never)
+        .timeout_resolve(connecting)
+        .timeout_connect(connecting)
+        .timeout_per_read(Some(silence))
+        .build()
+        .new_agent()
+}

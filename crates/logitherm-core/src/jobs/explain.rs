@@ -1,0 +1,150 @@
+//! One distribution before and after temperature.
+
+use std::path::Path;
+
+use logitherm_math::{Meter, RowError, top_tokens};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cells, Error, Feature, Framing, LocalModel, Observer, Prompts, Resources, Result, Temperatures,
+    TypedTemperature, error::require, input::LogitsFile,
+};
+
+const DEFAULT_TOP: usize = 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub temperatures: Temperatures,
+    /// How many of the likeliest tokens to list
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_TOP))]
+    pub top: usize,
+    /// Also give the log probabilities and the rank of the token with this id
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ID"))]
+    pub token: Option<u32>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { temperatures: Temperatures::default(), top: DEFAULT_TOP, token: None }
+    }
+}
+
+/// One row at one temperature.
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pub row: usize,
+    pub temperature: TypedTemperature,
+    #[serde(flatten)]
+    pub features: Cells,
+    /// The features over the top-K head, if one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<Cells>,
+    pub vocabulary: usize,
+    /// The likeliest tokens, in order.
+    pub top: Vec<Candidate>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Candidate {
+    pub token_id: u32,
+    /// Its text, where there is a model to say.
+    pub token: Option<String>,
+    pub p: f64,
+    pub q: f64,
+    /// Whether it is in the plausible set.
+    pub plausible: bool,
+}
+
+pub fn of_logits(logits: &[f32], settings: &Settings) -> Result<Vec<Explanation>> {
+    explain_row(&mut Meter::new(), 0, logits, settings, |cause| Error::Usage(cause.to_string()))
+}
+
+/// Every row of a `.npy` file.
+pub fn of_file(
+    path: &Path,
+    settings: &Settings,
+    resources: &Resources,
+    observer: &dyn Observer,
+) -> Result<Vec<Explanation>> {
+    let file = LogitsFile::open(path)?;
+    let explain = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row| {
+        observer.check()?;
+        file.read_row(row, bytes, logits)?;
+        explain_row(meter, row, logits, settings, |cause| {
+            Error::item(format!("{}, row {row}", path.display()), cause)
+        })
+    };
+    let rows: Vec<Result<_>> = resources
+        .thread_pool()?
+        .install(|| (0..file.rows).into_par_iter().map_init(Default::default, explain).collect());
+    Ok(rows.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// The first token of the model's answer, or with `raw` the next token of the prompt.
+pub fn of_prompt(
+    model: &mut LocalModel,
+    prompt: &str,
+    framing: &Framing,
+    settings: &Settings,
+    observer: &dyn Observer,
+) -> Result<Vec<Explanation>> {
+    require(!prompt.trim().is_empty(), "the prompt is empty")?;
+    let input =
+        framing.on(model, observer)?.input(&Prompts::from_texts([prompt])?.first(None)[0])?;
+    let logits = model.next_logits(&input, observer)?;
+    let mut explanations =
+        explain_row(&mut Meter::new(), 0, &logits, settings, Error::damaged_output)?;
+    for candidate in explanations.iter_mut().flat_map(|explanation| &mut explanation.top) {
+        candidate.token =
+            Some(String::from_utf8_lossy(&model.token_bytes(candidate.token_id)).into_owned());
+    }
+    Ok(explanations)
+}
+
+fn explain_row(
+    meter: &mut Meter,
+    row: usize,
+    logits: &[f32],
+    settings: &Settings,
+    blame: impl Fn(RowError) -> Error,
+) -> Result<Vec<Explanation>> {
+    let (token, vocabulary) = (settings.token, logits.len());
+    require(
+        token.is_none_or(|id| (id as usize) < vocabulary),
+        format!("--token must be below the {vocabulary} logits"),
+    )?;
+    let likeliest = top_tokens(logits, settings.top);
+    let explain = |(typed, head): (&TypedTemperature, Option<usize>)| {
+        let mut reading = meter.read(logits, typed.value).map_err(&blame)?;
+        let features = reading.features(token);
+        let candidate = |(place, &token_id): (usize, &u32)| {
+            let [p, q] = reading.probabilities(token_id);
+            Candidate {
+                token_id,
+                token: None,
+                p,
+                q,
+                plausible: (place as f64) < features[Feature::N90P],
+            }
+        };
+        let top = likeliest.iter().enumerate().map(candidate).collect();
+        let head = head
+            .map(|size| meter.head_features(logits, typed.value, size, token))
+            .transpose()
+            .map_err(&blame)?;
+        Ok(Explanation {
+            row,
+            temperature: typed.clone(),
+            features: features.into(),
+            head: head.map(Cells::from),
+            vocabulary,
+            top,
+        })
+    };
+    settings.temperatures.paired()?.into_iter().map(explain).collect()
+}

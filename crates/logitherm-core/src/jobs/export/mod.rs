@@ -1,0 +1,156 @@
+//! A run's tables as CSV, JSONL or Parquet.
+
+mod parquet;
+mod tables;
+mod text;
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use self::tables::{Column, View};
+use crate::{
+    Cell, Error, Observer, Result, error::InFile, input::Origin, output::draft, run::RunFile,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Table {
+    /// A row for each text
+    #[default]
+    Samples,
+    /// A row for each token
+    Tokens,
+    /// A row for each rating
+    Ratings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Csv,
+    Jsonl,
+    Parquet,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub table: Table,
+    /// [default: by the output file's extension, else csv]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub format: Option<Format>,
+    /// Which measurement the tokens table shows, such as `head` [default: exact]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub measurement: Option<String>,
+}
+
+/// Takes a table a row at a time.
+trait RowWriter {
+    fn row(&mut self, cells: Vec<Cell>) -> std::io::Result<()>;
+    fn finish(self: Box<Self>) -> std::io::Result<()>;
+}
+
+/// Writes a table to `out`, and returns the number of rows.
+pub fn to_writer(
+    run: &Path,
+    settings: &Settings,
+    out: &mut (dyn Write + Send),
+    observer: &dyn Observer,
+) -> Result<usize> {
+    write(&RunFile::open(run)?, settings, settings.format.unwrap_or(Format::Csv), out, observer)
+}
+
+/// Writes a table to a file, which appears only once it is whole. It may replace an earlier
+/// export, but never a run or one of this run's inputs.
+pub fn to_file(
+    run: &Path,
+    settings: &Settings,
+    path: &Path,
+    observer: &dyn Observer,
+) -> Result<usize> {
+    let run = RunFile::open(run)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let format = settings.format.unwrap_or(match extension.as_str() {
+        "jsonl" | "ndjson" | "json" => Format::Jsonl,
+        "parquet" | "pq" => Format::Parquet,
+        _ => Format::Csv,
+    });
+    let write_to = |file: &mut File| {
+        write(&run, settings, format, file, observer).map_err(|error| match error {
+            Error::Output(cause) => Error::file(path, cause),
+            other => other,
+        })
+    };
+    if path.exists() && !path.is_file() {
+        // A pipe or a device is written to, not replaced.
+        return write_to(&mut File::options().write(true).open(path).in_file(path)?);
+    }
+    if path.exists() {
+        protect(&run, path)?;
+    }
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut file = draft(&target)?;
+    let rows = write_to(file.as_file_mut())?;
+    file.persist(&target).in_file(path)?;
+    Ok(rows)
+}
+
+fn protect(run: &RunFile, path: &Path) -> Result<()> {
+    if RunFile::resembles(path) {
+        return Err(Error::file(
+            path,
+            "this is a run or another database, and an export never overwrites one",
+        ));
+    }
+    let content = blake3::Hasher::new()
+        .update_reader(File::open(path).in_file(path)?)
+        .in_file(path)?
+        .finalize();
+    let file = Origin::new(path, content);
+    if run
+        .inputs()?
+        .iter()
+        .any(|input| input.content_hash == file.content_hash || input.path_hash == file.path_hash)
+    {
+        return Err(Error::file(
+            path,
+            "this is an input of the run, and an export never overwrites one",
+        ));
+    }
+    Ok(())
+}
+
+fn write(
+    run: &RunFile,
+    settings: &Settings,
+    format: Format,
+    out: &mut (dyn Write + Send),
+    observer: &dyn Observer,
+) -> Result<usize> {
+    let view = View::new(run, settings)?;
+    let out = BufWriter::with_capacity(1 << 16, out);
+    let writer = match format {
+        Format::Csv => text::csv(&view.columns, out),
+        Format::Jsonl => Ok(text::jsonl(&view.columns, out)),
+        Format::Parquet => parquet::writer(&view.columns, out),
+    };
+    let (mut writer, mut rows) = (writer.map_err(Error::Output)?, 0);
+    for &sample in &view.samples {
+        observer.check()?;
+        for row in view.rows(sample)? {
+            writer.row(row).map_err(Error::Output)?;
+            rows += 1;
+        }
+    }
+    writer.finish().map_err(Error::Output)?;
+    Ok(rows)
+}

@@ -1,0 +1,226 @@
+//! The columns and rows of each table.
+
+use std::collections::HashMap;
+
+use super::{Settings, Table};
+use crate::{
+    Cell, Cells, Feature, Result,
+    error::require,
+    jobs::summary::column_name,
+    run::{Condition, EXACT, Key, RunFile},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Bool,
+    Integer,
+    Number,
+    Text,
+}
+
+pub(super) struct Column {
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl Kind {
+    fn of(cell: &Cell) -> Option<Self> {
+        match cell {
+            Cell::Null => None,
+            Cell::Bool(_) => Some(Self::Bool),
+            Cell::Integer(_) => Some(Self::Integer),
+            Cell::Number(_) | Cell::Temperature(_) => Some(Self::Number),
+            Cell::Text(_) | Cell::Json(_) => Some(Self::Text),
+        }
+    }
+
+    /// The narrowest kind that holds both.
+    fn with(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Integer, Self::Number) | (Self::Number, Self::Integer) => Self::Number,
+            _ => Self::Text,
+        }
+    }
+}
+
+const SAMPLE_COLUMNS: [(&str, Kind); 7] = [
+    ("id", Kind::Text),
+    ("prompt_id", Kind::Text),
+    ("prompt", Kind::Text),
+    ("temperature", Kind::Number),
+    ("sample", Kind::Integer),
+    ("text", Kind::Text),
+    ("finish", Kind::Text),
+];
+const TOKEN_COLUMNS: [(&str, Kind); 4] = [
+    ("id", Kind::Text),
+    ("position", Kind::Integer),
+    ("token_id", Kind::Integer),
+    ("token", Kind::Text),
+];
+const RATING_COLUMNS: [(&str, Kind); 6] = [
+    ("id", Kind::Text),
+    ("panel", Kind::Text),
+    ("rater", Kind::Text),
+    ("criterion", Kind::Text),
+    ("score", Kind::Number),
+    ("rank", Kind::Number),
+];
+
+/// One table of a run, as it was when the view was made.
+pub(super) struct View<'a> {
+    run: &'a RunFile,
+    table: Table,
+    measurement: &'a str,
+    conditions: HashMap<Key, Condition>,
+    pub samples: Vec<Key>,
+    pub columns: Vec<Column>,
+    places: HashMap<String, usize>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(run: &'a RunFile, settings: &'a Settings) -> Result<Self> {
+        let measurement = settings.measurement.as_deref().unwrap_or(EXACT);
+        if settings.measurement.is_some() {
+            let names = run.measurement_names()?;
+            require(
+                settings.table == Table::Tokens,
+                "--measurement is for --table tokens; the samples table has them all",
+            )?;
+            require(
+                names.iter().any(|name| name == measurement),
+                format!("the run has no measurement `{measurement}`, only: {}", names.join(", ")),
+            )?;
+        }
+        let features = Feature::ALL.map(|feature| {
+            (feature.name(), if feature.is_count() { Kind::Integer } else { Kind::Number })
+        });
+        let fixed = match settings.table {
+            Table::Samples => SAMPLE_COLUMNS.to_vec(),
+            Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
+            Table::Ratings => RATING_COLUMNS.to_vec(),
+        };
+        let mut view = Self {
+            run,
+            table: settings.table,
+            measurement,
+            samples: run.sample_keys()?,
+            conditions: run.conditions()?.into_iter().collect(),
+            columns: fixed
+                .into_iter()
+                .map(|(name, kind)| Column { name: name.to_owned(), kind })
+                .collect(),
+            places: HashMap::new(),
+        };
+        if view.table == Table::Samples {
+            view.discover_columns()?;
+        }
+        view.places = view.columns.iter().map(|column| column.name.clone()).zip(0..).collect();
+        Ok(view)
+    }
+
+    /// Measures and the user's own columns differ from run to run, so a first pass finds them.
+    fn discover_columns(&mut self) -> Result<()> {
+        let (mut found, mut places) = (Vec::<(String, Option<Kind>)>::new(), HashMap::new());
+        for &sample in &self.samples {
+            for (name, cell) in self.sample_cells(sample)?.0.into_iter().skip(SAMPLE_COLUMNS.len())
+            {
+                let place = *places.entry(name).or_insert_with_key(|name| {
+                    found.push((name.clone(), None));
+                    found.len() - 1
+                });
+                let known = &mut found[place].1;
+                *known = known.iter().copied().chain(Kind::of(&cell)).reduce(Kind::with);
+            }
+        }
+        self.columns.extend(
+            found
+                .into_iter()
+                .map(|(name, kind)| Column { name, kind: kind.unwrap_or(Kind::Number) }),
+        );
+        Ok(())
+    }
+
+    fn sample_cells(&self, key: Key) -> Result<Cells> {
+        let sample = self.run.sample(key)?;
+        let prompt =
+            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
+        let temperature = self
+            .conditions
+            .get(&sample.condition)
+            .and_then(|condition| condition.temperature.clone());
+        let fixed = [
+            Cell::Text(sample.id),
+            prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),
+            prompt.as_ref().map(|prompt| prompt.text.as_str()).into(),
+            temperature.map(Cell::Temperature).into(),
+            Cell::Integer(sample.number.into()),
+            Cell::Text(sample.text),
+            sample.finish.as_deref().into(),
+        ];
+        let mut cells =
+            Cells(SAMPLE_COLUMNS.iter().map(|(name, _)| (*name).to_owned()).zip(fixed).collect());
+        for (_, measurement) in self.run.measurements(key)? {
+            let head = measurement.head.map(|size| ("size".to_owned(), size.into()));
+            for (name, cell) in head.into_iter().chain(measurement.measures.0) {
+                cells.push(column_name(&measurement.name, &name), cell);
+            }
+        }
+        for (mut name, value) in
+            prompt.into_iter().flat_map(|prompt| prompt.columns).chain(sample.columns)
+        {
+            while cells.get(&name).is_some() {
+                name.insert_str(0, "input:");
+            }
+            cells.push(name, value);
+        }
+        Ok(cells)
+    }
+
+    /// The rows that one sample contributes.
+    pub fn rows(&self, key: Key) -> Result<Vec<Vec<Cell>>> {
+        match self.table {
+            Table::Samples => {
+                let mut row = vec![Cell::Null; self.columns.len()];
+                for (name, cell) in self.sample_cells(key)?.0 {
+                    if let Some(&place) = self.places.get(&name) {
+                        row[place] = cell;
+                    }
+                }
+                Ok(vec![row])
+            }
+            Table::Tokens => {
+                let id = Cell::Text(self.run.sample(key)?.id);
+                let tokens = self
+                    .run
+                    .find_measurement(key, self.measurement)?
+                    .map(|key| self.run.tokens(key))
+                    .transpose()?;
+                let rows = tokens.into_iter().flatten().enumerate().map(|(position, token)| {
+                    let text = Cell::Text(String::from_utf8_lossy(&token.bytes).into_owned());
+                    let fixed =
+                        [id.clone(), position.into(), token.id.map(|id| id as usize).into(), text];
+                    let features = token
+                        .features
+                        .iter()
+                        .map(|(feature, value)| Cell::measured(value, feature.is_count()));
+                    fixed.into_iter().chain(features).collect()
+                });
+                Ok(rows.collect())
+            }
+            Table::Ratings => {
+                let id = Cell::Text(self.run.sample(key)?.id);
+                let rows = self.run.ratings(key)?.into_iter().map(|rating| {
+                    let names = [rating.panel, rating.rater, rating.criterion].map(Cell::Text);
+                    [id.clone()]
+                        .into_iter()
+                        .chain(names)
+                        .chain([rating.score.into(), rating.rank.into()])
+                        .collect()
+                });
+                Ok(rows.collect())
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use std::{
+    fmt::Write as _,
+    io::{Result, Write},
+};
+
+use serde::Serializer;
+
+use super::{Column, RowWriter};
+use crate::Cell;
+
+struct Csv<W: Write> {
+    writer: csv::Writer<W>,
+    field: String,
+}
+
+pub(super) fn csv<'a>(columns: &[Column], out: impl Write + 'a) -> Result<Box<dyn RowWriter + 'a>> {
+    let mut csv = Csv { writer: csv::Writer::from_writer(out), field: String::new() };
+    csv.row(columns.iter().map(|column| column.name.as_str().into()).collect())?;
+    Ok(Box::new(csv))
+}
+
+/// Whether a spreadsheet would run this text. Some trim a cell before they look at it.
+fn is_formula(text: &str) -> bool {
+    let opens =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    opens && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+fn plain(error: csv::Error) -> std::io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => std::io::Error::other(format!("{other:?}")),
+    }
+}
+
+impl<W: Write> RowWriter for Csv<W> {
+    fn row(&mut self, cells: Vec<Cell>) -> Result<()> {
+        for cell in cells {
+            let guard =
+                if matches!(&cell, Cell::Text(text) if is_formula(text)) { "'" } else { "" };
+            self.field.clear();
+            write!(self.field, "{guard}{cell}").expect("writing to memory cannot fail");
+            self.writer.write_field(&self.field).map_err(plain)?;
+        }
+        self.writer.write_record(None::<&[u8]>).map_err(plain)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.writer.flush()
+    }
+}
+
+struct Jsonl<'a, W> {
+    columns: &'a [Column],
+    out: W,
+}
+
+pub(super) fn jsonl<'a>(columns: &'a [Column], out: impl Write + 'a) -> Box<dyn RowWriter + 'a> {
+    Box::new(Jsonl { columns, out })
+}
+
+impl<W: Write> RowWriter for Jsonl<'_, W> {
+    fn row(&mut self, cells: Vec<Cell>) -> Result<()> {
+        let fields = self.columns.iter().map(|column| &column.name).zip(&cells);
+        serde_json::Serializer::new(&mut self.out).collect_map(fields)?;
+        self.out.write_all(b"\n")
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.out.flush()
+    }
+}

@@ -1,0 +1,91 @@
+//! A run in a few numbers for each condition.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{
+    Cells, Result, TypedTemperature,
+    run::{EXACT, Key, RunFile},
+};
+
+/// The measures that are averaged. Surprise is averaged as a logarithm, unlike perplexity, so
+/// that one broken sample does not swamp the rest.
+const AVERAGED: [&str; 7] = [
+    "tokens",
+    "n95_p.mean",
+    "n95_q.mean",
+    "leak90.mean",
+    "entropy_p.mean",
+    "entropy_q.mean",
+    "logprob_p.mean",
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// The prompt that the examples answer.
+    pub example_prompt: Option<String>,
+    pub conditions: Vec<ConditionSummary>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ConditionSummary {
+    pub temperature: Option<TypedTemperature>,
+    pub samples: usize,
+    /// Means over the samples, named as the columns of the `samples` table are.
+    pub means: Cells,
+    /// The text of the first sample for `example_prompt`.
+    pub example: Option<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    samples: usize,
+    sums: BTreeMap<String, (f64, usize)>,
+    example: Option<String>,
+}
+
+/// The column of a measure in the `samples` table.
+pub(super) fn column_name(measurement: &str, measure: &str) -> String {
+    if measurement == EXACT { measure.to_owned() } else { format!("{measurement}:{measure}") }
+}
+
+impl Summary {
+    /// Of the given samples, whose first supplies the example prompt.
+    pub(super) fn of(run: &RunFile, samples: impl IntoIterator<Item = Key>) -> Result<Self> {
+        let (mut tallies, mut example_prompt) = (BTreeMap::<Key, Tally>::new(), None);
+        for key in samples {
+            let sample = run.sample(key)?;
+            let tally = tallies.entry(sample.condition).or_default();
+            tally.samples += 1;
+            if *example_prompt.get_or_insert(sample.prompt) == sample.prompt {
+                tally.example.get_or_insert(sample.text);
+            }
+            for (_, measurement) in run.measurements(key)? {
+                for name in AVERAGED {
+                    if let Some(value) = measurement.measures.number(name) {
+                        let (sum, count) =
+                            tally.sums.entry(column_name(&measurement.name, name)).or_default();
+                        (*sum, *count) = (*sum + value, *count + 1);
+                    }
+                }
+            }
+        }
+        let conditions = run.conditions()?.into_iter().filter_map(|(key, condition)| {
+            let Tally { samples, sums, example } = tallies.remove(&key)?;
+            let means =
+                sums.into_iter().map(|(name, (sum, count))| (name, (sum / count as f64).into()));
+            Some(ConditionSummary {
+                temperature: condition.temperature,
+                samples,
+                means: Cells(means.collect()),
+                example,
+            })
+        });
+        let example_prompt = example_prompt.flatten().map(|key| run.prompt(key)).transpose()?;
+        Ok(Self {
+            conditions: conditions.collect(),
+            example_prompt: example_prompt.map(|stored| stored.prompt.text),
+        })
+    }
+}

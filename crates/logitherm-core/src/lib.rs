@@ -1,0 +1,34 @@
+//! logitherm's Rust API. Each command is a module of [`jobs`], with a settings type and a result.
+//!
+//! ```no_run
+//! use logitherm_core::{LocalModel, ModelSettings, Prompts, Resources, Silent, jobs::sweep};
+//!
+//! let prompts = Prompts::from_texts(["Describe a lighthouse."])?;
+//! let mut model = LocalModel::load(&ModelSettings::default(), &Resources::default(), &Silent)?;
+//! let result = sweep::run(&mut model, &prompts, &sweep::Settings::default(), None, &Silent)?;
+//! println!("{} samples in {}", result.samples, result.run.display());
+//! # Ok::<(), logitherm_core::Error>(())
+//! ```
+
+mod cell;
+mod decode;
+mod error;
+mod http;
+mod hub;
+mod input;
+pub mod jobs;
+mod measures;
+mod model;
+mod observer;
+mod output;
+mod run;
+mod settings;
+pub mod source;
+
+pub use cell::{Cell, Cells};
+pub use error::{Error, Result};
+pub use input::{Prompt, Prompts};
+pub use logitherm_math::{Feature, Features, Temperature};
+pub use model::{LocalModel, ModelSettings, NUMERICS, Precision, Resources};
+pub use observer::{Observer, Silent, Unit};
+pub use settings::{Framing, Shard, Temperatures, TypedTemperature};

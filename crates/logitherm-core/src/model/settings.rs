@@ -1,0 +1,144 @@
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::{Error, Observer, Result, hub};
+
+const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// How much of the arithmetic is rounded. Weights are never quantised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// Round matrix inputs and the KV cache to bf16
+    Bf16,
+    /// Round nothing
+    F32,
+}
+
+/// Which model to run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Model"))]
+#[serde(default)]
+pub struct ModelSettings {
+    /// A Hugging Face hub id, or a folder
+    #[cfg_attr(feature = "clap", arg(short, long, default_value = DEFAULT_MODEL))]
+    pub model: String,
+    /// The hub branch, tag or commit [default: main]
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub revision: Option<String>,
+    /// [default: bf16 for bf16 weights, else f32]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
+    pub precision: Option<Precision>,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self::named(DEFAULT_MODEL)
+    }
+}
+
+impl ModelSettings {
+    pub fn named(model: impl Into<String>) -> Self {
+        Self { model: model.into(), revision: None, precision: None }
+    }
+
+    /// The model's folder, its name, and its commit if it is from the hub.
+    pub(super) fn locate(
+        &self,
+        observer: &dyn Observer,
+    ) -> Result<(PathBuf, String, Option<String>)> {
+        let path = PathBuf::from(&self.model);
+        if path.is_dir() {
+            crate::error::require(
+                self.revision.is_none(),
+                "--revision is for hub models, not folders",
+            )?;
+            // Run files get shared, so they hold the folder's name and not where it lies.
+            let name = path
+                .canonicalize()
+                .ok()
+                .and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
+            return Ok((path, name.unwrap_or_else(|| "model".into()), None));
+        }
+        if path.exists() {
+            return Err(Error::file(
+                &path,
+                "a model is a folder with config.json and safetensors weights, not one file",
+            ));
+        }
+        if !hub::is_plain_name(&self.model) || self.model.matches('/').count() > 1 {
+            return Err(Error::file(
+                &path,
+                "there is no such model folder, and this is not a hub id",
+            ));
+        }
+        let revision = self.revision.as_deref().unwrap_or("main");
+        crate::error::require(
+            hub::is_plain_name(revision),
+            format!("'{revision}' is not a branch, tag or commit"),
+        )?;
+        let (folder, commit) = hub::fetch(&self.model, revision, observer)?;
+        Ok((folder, self.model.clone(), Some(commit)))
+    }
+}
+
+/// How much of the machine to use. None of this can change a result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "clap",
+    derive(clap::Args),
+    command(next_help_heading = "Speed (never changes a result)")
+)]
+#[serde(default)]
+pub struct Resources {
+    /// The most texts in progress at once [default: 48, more with many threads]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub batch: Option<NonZeroUsize>,
+    /// [default: one per processor]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub threads: Option<NonZeroUsize>,
+    /// Memory for the KV cache; the batch shrinks to fit [default: 70% of what is free]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MB"))]
+    pub cache_memory: Option<usize>,
+}
+
+impl Resources {
+    pub(crate) fn thread_pool(&self) -> Result<rayon::ThreadPool> {
+        let threads = self.threads.map_or(0, NonZeroUsize::get);
+        crate::error::require(threads <= 1024, "--threads is at most 1024")?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|cause| Error::Model(format!("cannot start threads: {cause}")))
+    }
+
+    /// Past 48 rows, a few cores gain nothing: arithmetic already hides the reading of weights.
+    pub(super) fn batch_for(&self, threads: usize) -> usize {
+        self.batch.map_or((12 * threads).clamp(48, 192), NonZeroUsize::get)
+    }
+
+    /// Call it once the weights are in memory.
+    pub(super) fn cache_bytes(&self) -> usize {
+        match self.cache_memory {
+            Some(megabytes) => megabytes.saturating_mul(1_000_000),
+            None => free_memory().map_or(usize::MAX, |bytes| (bytes / 10 * 7) as usize),
+        }
+    }
+}
+
+/// What this process can still take, within its container's limit. None where the system won't say.
+fn free_memory() -> Option<u64> {
+    let (mut system, process) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[process]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
+    // A container's cached files can be dropped, so only its resident memory counts.
+    let limits = system.process(process).and_then(|process| process.cgroup_limits());
+    let contained =
+        limits.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    Some(system.available_memory().min(contained))
+}

@@ -1,0 +1,32 @@
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Bytes,
+    Tokens,
+    Items,
+}
+
+/// Follows a job, and can stop it.
+pub trait Observer: Sync {
+    /// Something that the user should know, though the job goes on.
+    fn notice(&self, _message: &str) {}
+    /// A stage with `total` units of work starts, and ends the one before it.
+    fn begin(&self, _stage: &str, _unit: Unit, _total: u64) {}
+    fn advance(&self, _units: u64) {}
+    /// Asked between steps. Once true, the job stores what is finished and returns an error.
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+impl dyn Observer + '_ {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// An observer that shows nothing and never cancels.
+pub struct Silent;
+
+impl Observer for Silent {}

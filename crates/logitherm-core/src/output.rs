@@ -1,0 +1,23 @@
+//! Files that appear whole or not at all.
+
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::{Result, error::InFile};
+
+/// A hidden file beside `target`, to be renamed to it once it is complete.
+pub(crate) fn draft(target: &Path) -> Result<NamedTempFile> {
+    let folder = make_parent(target)?;
+    // Unlike a temporary file, the result gets the permissions that any new file would.
+    let create = |path: &Path| std::fs::File::create_new(path);
+    tempfile::Builder::new().prefix(".logitherm-").make_in(folder, create).in_file(target)
+}
+
+/// Creates the folder that `target` goes in.
+pub(crate) fn make_parent(target: &Path) -> Result<&Path> {
+    let folder =
+        target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder).in_file(folder)?;
+    Ok(folder)
+}

@@ -1,0 +1,167 @@
+//! The run file: one SQLite database that holds a run whole.
+
+mod read;
+mod records;
+mod write;
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::Read,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub(crate) use records::{Condition, EXACT, Key, Measurement, Rating, Sample, StoredPrompt};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::{Error, Result, error::InFile, output::make_parent};
+
+/// "LGTH", in the database's header.
+const APPLICATION_ID: i32 = 0x4C47_5448;
+/// Entry N takes a file from format N to format N + 1. The format is SQLite's `user_version`.
+const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+
+pub(crate) struct RunFile {
+    connection: Connection,
+    pub path: PathBuf,
+    /// Dropped after the connection, so that the file is closed first.
+    _lock: Option<WriterLock>,
+}
+
+/// Lets one job write at a time. It is a file of its own because SQLite's locks would also shut
+/// out readers, who are welcome during a run.
+struct WriterLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl WriterLock {
+    fn take(run: &Path) -> Result<Self> {
+        let path =
+            run.canonicalize().unwrap_or_else(|_| run.to_owned()).with_added_extension("lock");
+        let file = File::options().append(true).create(true).open(&path).in_file(run)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(Error::file(
+                run,
+                "another logitherm is writing this run; wait for it, or use --shard and merge",
+            )),
+            // Some network file systems have no locks. SQLite still keeps the file sound there.
+            _ => Ok(Self { path, _file: file }),
+        }
+    }
+}
+
+impl Drop for WriterLock {
+    fn drop(&mut self) {
+        // A file with content is someone else's that happens to have the name.
+        if fs::metadata(&self.path).is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+impl RunFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        if !fs::metadata(path).in_file(path)?.is_file() {
+            return Err(Error::file(path, "this is not a run file"));
+        }
+        // With write access, where there is any, SQLite can undo a write that a kill cut short.
+        let run = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, None)?;
+        match run.format()? {
+            0 => Err(Error::file(path, "this file is empty; it holds no run")),
+            _ => Ok(run),
+        }
+    }
+
+    /// Opens a run to add to it, creating it if there is none.
+    pub fn open_to_write(path: &Path) -> Result<Self> {
+        make_parent(path)?;
+        let lock = WriterLock::take(path)?;
+        let run = Self::connect(
+            path,
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+            Some(lock),
+        )?;
+        let format = run.format()?;
+        if format < MIGRATIONS.len() {
+            let stamp = format!(
+                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}",
+                MIGRATIONS.len()
+            );
+            run.transaction(|| {
+                run.sql(|db| db.execute_batch(&(MIGRATIONS[format..].concat() + &stamp)))
+            })?;
+        }
+        Ok(run)
+    }
+
+    /// Names a draft, in messages, after the file that it will become.
+    pub fn known_as(self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+
+    /// Whether the file is an SQLite database, as every run is.
+    pub fn resembles(path: &Path) -> bool {
+        let mut magic = [0; 16];
+        let read = |path| File::open(path)?.read_exact(&mut magic);
+        Some(path).filter(|path| path.is_file()).map(read).is_some_and(|read| read.is_ok())
+            && magic == *b"SQLite format 3\0"
+    }
+
+    fn connect(path: &Path, flags: OpenFlags, lock: Option<WriterLock>) -> Result<Self> {
+        // To SQLite, `:memory:` and `file:…` are not file names unless they follow a folder.
+        let connection =
+            Connection::open_with_flags(Path::new(".").join(path), flags).in_file(path)?;
+        connection.busy_timeout(Duration::from_secs(120)).in_file(path)?;
+        connection.set_prepared_statement_cache_capacity(32);
+        Ok(Self { connection, path: path.to_owned(), _lock: lock })
+    }
+
+    /// The file's format, or 0 when it is empty.
+    fn format(&self) -> Result<usize> {
+        let pragma =
+            |name| self.sql(|db| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0)));
+        let (application, format) = (pragma("application_id")?, pragma("user_version")? as usize);
+        if application != APPLICATION_ID && fs::metadata(&self.path).in_file(&self.path)?.len() > 0
+        {
+            return Err(self.error("this is not a run file, and it is left as it is"));
+        }
+        if format > MIGRATIONS.len() {
+            return Err(self.error(format!("this run has format {format}, and this logitherm reads up to {}; upgrade logitherm", MIGRATIONS.len())));
+        }
+        Ok(format)
+    }
+
+    /// Keeps all that `change` writes, or none of it.
+    pub fn transaction<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let transaction = self.sql(|_| {
+            rusqlite::Transaction::new_unchecked(
+                &self.connection,
+                rusqlite::TransactionBehavior::Immediate,
+            )
+        })?;
+        let result = change()?;
+        self.sql(|_| transaction.commit())?;
+        Ok(result)
+    }
+
+    pub fn error(&self, cause: impl ToString) -> Error {
+        Error::file(&self.path, cause)
+    }
+
+    fn sql<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&self.connection).map_err(|cause| match cause.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => {
+                self.error("this is not a run file, and it is left as it is")
+            }
+            Some(ErrorCode::DiskFull) => self.error("the disk is full"),
+            Some(ErrorCode::SystemIoFailure) => self.error(
+                "the disk refused to read or write; it may be full, or over a quota or size limit",
+            ),
+            Some(ErrorCode::DatabaseBusy) => {
+                self.error("another program has kept this run locked for two minutes")
+            }
+            _ => self.error(cause),
+        })
+    }
+}

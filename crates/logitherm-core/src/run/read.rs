@@ -1,0 +1,183 @@
+//! Reading a run. Each query is short, so that a job that is writing never waits long.
+
+use rusqlite::{Params, Row};
+use serde_json::{Map, Value};
+
+use super::{
+    Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, records::Json,
+    write::FEATURE_COLUMNS,
+};
+use crate::{
+    Cells, Features, Prompt, Result, TypedTemperature,
+    input::Origin,
+    source::{Identity, Prepared, Token},
+};
+
+fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
+    Ok(row.get::<_, Option<Json<T>>>(column)?.map(|json| json.0))
+}
+
+impl RunFile {
+    fn rows<T, All: FromIterator<T>>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<All> {
+        self.sql(|db| db.prepare_cached(query)?.query_map(values, read)?.collect())
+    }
+
+    fn row<T>(
+        &self,
+        query: &str,
+        key: Key,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.sql(|db| db.prepare_cached(query)?.query_row([key], read))
+    }
+
+    pub fn settings(&self) -> Result<Map<String, Value>> {
+        self.rows("SELECT name, value FROM settings ORDER BY rowid", [], |row| {
+            Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0))
+        })
+    }
+
+    pub fn inputs(&self) -> Result<Vec<Origin>> {
+        self.rows("SELECT name, content_hash, path_hash FROM inputs", [], |row| {
+            Ok(Origin { name: row.get(0)?, content_hash: row.get(1)?, path_hash: row.get(2)? })
+        })
+    }
+
+    pub fn models(&self) -> Result<Vec<(Key, Identity)>> {
+        self.rows("SELECT * FROM models ORDER BY key", [], |row| {
+            let identity = Identity {
+                name: row.get("name")?,
+                revision: row.get("revision")?,
+                weights_hash: row.get("weights_hash")?,
+                setup_hash: row.get("setup_hash")?,
+                precision: row.get("precision")?,
+                numerics: row.get("numerics")?,
+                chat_template: row.get("chat_template")?,
+            };
+            Ok((row.get("key")?, identity))
+        })
+    }
+
+    pub fn conditions(&self) -> Result<Vec<(Key, Condition)>> {
+        self.rows("SELECT key, temperature_text FROM conditions ORDER BY key", [], |row| {
+            Ok((row.get(0)?, Condition { temperature: row.get(1)? }))
+        })
+    }
+
+    pub fn prompt_keys(&self) -> Result<Vec<Key>> {
+        self.rows("SELECT key FROM prompts ORDER BY key", [], |row| row.get(0))
+    }
+
+    pub fn prompt(&self, key: Key) -> Result<StoredPrompt> {
+        self.row("SELECT * FROM prompts WHERE key = ?", key, |row| {
+            let id: String = row.get("id")?;
+            let place = format!("{}, prompt `{id}`", self.path.display());
+            let columns = json(row, "columns")?.unwrap_or_default();
+            Ok(StoredPrompt {
+                prompt: Prompt {
+                    id,
+                    text: row.get("prompt")?,
+                    messages: json(row, "messages")?,
+                    columns,
+                    place,
+                },
+                prepared: Prepared {
+                    rendered: row.get("rendered")?,
+                    token_ids: json(row, "token_ids")?.unwrap_or_default(),
+                },
+            })
+        })
+    }
+
+    /// Every sample, in the order of input, condition and number.
+    pub fn sample_keys(&self) -> Result<Vec<Key>> {
+        self.rows("SELECT key FROM samples ORDER BY input_row, condition, sample, id", [], |row| {
+            row.get(0)
+        })
+    }
+
+    pub fn find_sample(&self, id: &str) -> Result<Option<Key>> {
+        self.find("SELECT key FROM samples WHERE id = ?", [id])
+    }
+
+    pub fn sample(&self, key: Key) -> Result<Sample> {
+        self.row("SELECT * FROM samples WHERE key = ?", key, |row| {
+            Ok(Sample {
+                id: row.get("id")?,
+                input_row: row.get("input_row")?,
+                prompt: row.get("prompt")?,
+                condition: row.get("condition")?,
+                number: row.get("sample")?,
+                model: row.get("model")?,
+                text: row.get("text")?,
+                finish: row.get("finish")?,
+                token_ids: json(row, "token_ids")?,
+                columns: json(row, "columns")?.unwrap_or_default(),
+            })
+        })
+    }
+
+    /// A sample's measurements with their keys, and without their tokens.
+    pub fn measurements(&self, sample: Key) -> Result<Vec<(Key, Measurement)>> {
+        let query = "SELECT key, name, model, head, temperature FROM measurements WHERE sample = ? ORDER BY key";
+        let mut all: Vec<(Key, Measurement)> = self.rows(query, [sample], |row| {
+            let head = row.get::<_, Option<i64>>(3)?.map(|size| size as usize);
+            let temperature = row.get::<_, TypedTemperature>(4)?.value;
+            let (measures, tokens) = Default::default();
+            Ok((
+                row.get(0)?,
+                Measurement {
+                    name: row.get(1)?,
+                    model: row.get(2)?,
+                    head,
+                    temperature,
+                    measures,
+                    tokens,
+                },
+            ))
+        })?;
+        for (key, measurement) in &mut all {
+            let query = "SELECT name, value FROM measures WHERE measurement = ? ORDER BY rowid";
+            measurement.measures =
+                Cells(self.rows(query, [*key], |row| Ok((row.get(0)?, row.get(1)?)))?);
+        }
+        Ok(all)
+    }
+
+    pub fn find_measurement(&self, sample: Key, name: &str) -> Result<Option<Key>> {
+        self.find("SELECT key FROM measurements WHERE sample = ? AND name = ?", (sample, name))
+    }
+
+    pub fn measurement_names(&self) -> Result<Vec<String>> {
+        self.rows("SELECT name FROM measurements GROUP BY name ORDER BY min(key)", [], |row| {
+            row.get(0)
+        })
+    }
+
+    pub fn ratings(&self, sample: Key) -> Result<Vec<Rating>> {
+        let query = "SELECT panel, rater, criterion, score, rank, details FROM ratings WHERE sample = ? ORDER BY 1, 2, 3";
+        self.rows(query, [sample], |row| {
+            let (panel, rater, criterion, score, rank, Json(details)) = row.try_into()?;
+            Ok(Rating { panel, rater, criterion, score, rank, details })
+        })
+    }
+
+    pub fn tokens(&self, measurement: Key) -> Result<Vec<Token>> {
+        let query = format!(
+            "SELECT token_id, bytes, {} FROM tokens WHERE measurement = ? ORDER BY position",
+            *FEATURE_COLUMNS
+        );
+        self.rows(&query, [measurement], |row| {
+            let mut features = Features::UNDEFINED;
+            for (column, value) in (2..).zip(&mut features.0) {
+                *value = row.get::<_, Option<f64>>(column)?.unwrap_or(f64::NAN);
+            }
+            Ok(Token { id: row.get(0)?, bytes: row.get(1)?, features })
+        })
+    }
+}

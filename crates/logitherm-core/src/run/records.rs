@@ -1,0 +1,137 @@
+//! What a run file holds, and how its values pass to and from SQLite.
+
+use rusqlite::{
+    ToSql,
+    types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use crate::{
+    Cell, Cells, Prompt, Temperature, TypedTemperature, measures,
+    source::{Gauge, Passage, Prepared, Token},
+};
+
+/// The name of a sample's first measurement, over the whole vocabulary.
+pub(crate) const EXACT: &str = "exact";
+/// The name of the measurement that `--head` adds beside it.
+pub(crate) const HEAD: &str = "head";
+
+/// A row's number within one file.
+pub(crate) type Key = i64;
+
+pub(crate) struct StoredPrompt {
+    pub prompt: Prompt,
+    pub prepared: Prepared,
+}
+
+/// How samples were drawn.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Condition {
+    pub temperature: Option<TypedTemperature>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Sample {
+    pub id: String,
+    /// Samples are listed by this, then by condition, then by number.
+    pub input_row: i64,
+    pub prompt: Option<Key>,
+    pub condition: Key,
+    pub number: u32,
+    /// The model that wrote it, if it is known.
+    pub model: Option<Key>,
+    pub text: String,
+    pub finish: Option<String>,
+    pub token_ids: Option<Vec<u32>>,
+    pub columns: Map<String, Value>,
+}
+
+/// One sample as one model sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Measurement {
+    pub name: String,
+    pub model: Key,
+    pub head: Option<usize>,
+    /// The temperature of q.
+    pub temperature: Temperature,
+    pub measures: Cells,
+    pub tokens: Vec<Token>,
+}
+
+impl Measurement {
+    /// The exact measurement of a passage, then the one over its head if it has one.
+    pub fn of(passage: &Passage, model: Key, Gauge { temperature, head }: Gauge) -> Vec<Self> {
+        let measurement = |name: &str, head, tokens: Vec<Token>| {
+            let measures = measures::of_text(&passage.text, &tokens);
+            Self { name: name.to_owned(), model, head, temperature, measures, tokens }
+        };
+        let over_head = passage
+            .tokens
+            .iter()
+            .zip(&passage.head_features)
+            .map(|(token, &features)| Token { features, ..token.clone() });
+        let exact = measurement(EXACT, None, passage.tokens.clone());
+        std::iter::once(exact)
+            .chain(head.map(|_| measurement(HEAD, head, over_head.collect())))
+            .collect()
+    }
+}
+
+/// One rater's verdict on one sample. With neither a score nor a rank, it was unreadable.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rating {
+    pub panel: String,
+    pub rater: String,
+    pub criterion: String,
+    pub score: Option<f64>,
+    /// 1 is best.
+    pub rank: Option<f64>,
+    pub details: Map<String, Value>,
+}
+
+/// A value kept as JSON text.
+pub(super) struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        let text = serde_json::to_string(&self.0);
+        text.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?.to_sql(to)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Json).map_err(FromSqlError::other)
+    }
+}
+
+impl ToSql for Cell {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => rusqlite::types::Null.to_sql(to),
+            Self::Bool(value) => value.to_sql(to),
+            Self::Integer(value) => value.to_sql(to),
+            Self::Number(value) => value.to_sql(to),
+            other => other.to_string().to_sql(to),
+        }
+    }
+}
+
+impl FromSql for Cell {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        Ok(match value {
+            ValueRef::Null => Self::Null,
+            ValueRef::Integer(value) => Self::Integer(value),
+            ValueRef::Real(value) => Self::Number(value),
+            text => text.as_str()?.into(),
+        })
+    }
+}
+
+impl FromSql for TypedTemperature {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        let text = Cell::column_result(value)?.to_string();
+        text.parse().map_err(FromSqlError::other)
+    }
+}

@@ -1,0 +1,182 @@
+//! Adding to a run. What is there is never changed: a contradiction is refused by name.
+
+use std::sync::LazyLock;
+
+use rusqlite::{OptionalExtension, Params, ToSql, params};
+use serde_json::{Map, Value};
+
+use super::{Condition, Key, Measurement, RunFile, Sample, StoredPrompt, records::Json};
+use crate::{Feature, Result, input::Origin, source::Identity};
+
+pub(super) static FEATURE_COLUMNS: LazyLock<String> =
+    LazyLock::new(|| Feature::ALL.map(Feature::name).join(", "));
+
+impl RunFile {
+    fn insert(&self, statement: &str, values: impl Params) -> Result<Key> {
+        self.sql(|db| db.prepare_cached(statement)?.execute(values).map(|_| db.last_insert_rowid()))
+    }
+
+    pub(super) fn find(&self, query: &str, values: impl Params) -> Result<Option<Key>> {
+        self.sql(|db| db.prepare_cached(query)?.query_row(values, |row| row.get(0)).optional())
+    }
+
+    /// The settings that the run already has with another value, in words.
+    pub fn differences(&self, settings: &Map<String, Value>) -> Result<Option<String>> {
+        let stored = self.settings()?;
+        let differences: Vec<String> = (settings.iter())
+            .filter_map(|(name, value)| {
+                let old = stored.get(name).filter(|old| *old != value)?;
+                Some(format!("{name} was {old} and is now {value}"))
+            })
+            .collect();
+        Ok((!differences.is_empty()).then(|| differences.join("; ")))
+    }
+
+    /// Records settings, and refuses any that differ from the run's.
+    pub fn bind_settings(&self, settings: &Map<String, Value>) -> Result<()> {
+        if let Some(differences) = self.differences(settings)? {
+            return Err(self.error(format!(
+                "this run was made with other settings, so use another output file: {differences}"
+            )));
+        }
+        for (name, value) in settings {
+            self.insert(
+                "INSERT OR IGNORE INTO settings VALUES (?, ?)",
+                params![name, Json(value)],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn add_input(&self, origin: &Origin) -> Result<()> {
+        let values = [&origin.name, &origin.content_hash, &origin.path_hash];
+        self.insert("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    pub fn add_model(&self, model: &Identity) -> Result<Key> {
+        if let Some((key, _)) =
+            self.models()?.into_iter().find(|(_, known)| known.fingerprint() == model.fingerprint())
+        {
+            return Ok(key);
+        }
+        let Identity {
+            name,
+            revision,
+            weights_hash,
+            setup_hash,
+            precision,
+            numerics,
+            chat_template,
+        } = model;
+        self.insert(
+            "INSERT INTO models (name, revision, weights_hash, setup_hash, precision, numerics, chat_template) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![name, revision, weights_hash, setup_hash, precision, numerics, chat_template],
+        )
+    }
+
+    pub fn add_prompt(&self, StoredPrompt { prompt, prepared }: &StoredPrompt) -> Result<Key> {
+        let Some(key) = self.find("SELECT key FROM prompts WHERE id = ?", [&prompt.id])? else {
+            return self.insert(
+                "INSERT INTO prompts (id, prompt, messages, rendered, token_ids, columns) VALUES (?, ?, ?, ?, ?, ?)",
+                params![prompt.id, prompt.text, prompt.messages.as_ref().map(Json), prepared.rendered, Json(&prepared.token_ids), Json(&prompt.columns)],
+            );
+        };
+        let mut known = self.prompt(key)?.prompt;
+        if !known.has_same_content(prompt) {
+            return Err(self.error(format!(
+                "the id `{}` names another prompt in this run than at {}",
+                prompt.id, prompt.place
+            )));
+        }
+        let place = format!("the prompt `{}` at {}", prompt.id, prompt.place);
+        if self.extend_columns(&mut known.columns, &prompt.columns, &place)? {
+            self.insert(
+                "UPDATE prompts SET columns = ? WHERE key = ?",
+                params![Json(&known.columns), key],
+            )?;
+        }
+        Ok(key)
+    }
+
+    /// Adds the user's columns that are new or were empty, and says whether there were any.
+    fn extend_columns(
+        &self,
+        known: &mut Map<String, Value>,
+        given: &Map<String, Value>,
+        owner: &str,
+    ) -> Result<bool> {
+        let mut changed = false;
+        for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
+            match known.get(name).filter(|old| !old.is_null()) {
+                // The same table may come as CSV one day and as JSON the next.
+                Some(old)
+                    if crate::Cell::from(old.clone()).to_string()
+                        == crate::Cell::from(value.clone()).to_string() => {}
+                Some(old) => {
+                    return Err(self
+                        .error(format!("`{name}` is {old} in this run, and {value} for {owner}")));
+                }
+                None => {
+                    known.insert(name.clone(), value.clone());
+                    changed = true;
+                }
+            }
+        }
+        Ok(changed)
+    }
+
+    pub fn add_condition(&self, condition: &Condition) -> Result<Key> {
+        let value = condition.temperature.as_ref().map(|typed| typed.value.value());
+        let text = condition.temperature.as_ref().map(ToString::to_string);
+        match self.find("SELECT key FROM conditions WHERE temperature IS ?", [value])? {
+            Some(key) => Ok(key),
+            None => self.insert(
+                "INSERT INTO conditions (temperature, temperature_text) VALUES (?, ?)",
+                params![value, text],
+            ),
+        }
+    }
+
+    /// Call it in a transaction with the sample's measurements, so that it is stored whole.
+    pub fn add_sample(&self, sample: &Sample) -> Result<Key> {
+        let Sample {
+            id,
+            input_row,
+            prompt,
+            condition,
+            number,
+            model,
+            text,
+            finish,
+            token_ids,
+            columns,
+        } = sample;
+        self.insert(
+            "INSERT INTO samples (id, input_row, prompt, condition, sample, model, text, finish, token_ids, columns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![id, input_row, prompt, condition, number, model, text, finish, token_ids.as_ref().map(Json), Json(columns)],
+        )
+    }
+
+    pub fn add_measurement(&self, sample: Key, measurement: &Measurement) -> Result<()> {
+        let Measurement { name, model, head, temperature, measures, tokens } = measurement;
+        let key = self.insert(
+            "INSERT INTO measurements (sample, name, model, head, temperature) VALUES (?, ?, ?, ?, ?)",
+            params![sample, name, model, head.map(|size| size as i64), temperature.value()],
+        )?;
+        self.sql(|db| {
+            let mut insert = db.prepare_cached("INSERT INTO measures VALUES (?, ?, ?)")?;
+            for (name, value) in &measures.0 {
+                insert.execute(params![key, name, value])?;
+            }
+            let (columns, places) = (&*FEATURE_COLUMNS, ", ?".repeat(Feature::COUNT));
+            let mut insert = db.prepare_cached(&format!("INSERT INTO tokens (measurement, position, token_id, bytes, {columns}) VALUES (?, ?, ?, ?{places})"))?;
+            for (position, token) in (0i64..).zip(tokens) {
+                // SQLite stores NaN, which is undefined, as NULL.
+                let features = token.features.0.iter().map(|value| value as &dyn ToSql);
+                let values = params![key, position, token.id, token.bytes];
+                insert.execute(rusqlite::params_from_iter(values.iter().copied().chain(features)))?;
+            }
+            Ok(())
+        })
+    }
+}

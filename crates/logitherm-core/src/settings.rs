@@ -1,0 +1,180 @@
+//! Settings that mean the same in every job.
+
+use std::{fmt, str::FromStr};
+
+use logitherm_math::{Temperature, TemperatureError};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{
+    Cell, Error, Observer, Prompt, Result,
+    error::require,
+    source::{Input, Message, Source},
+};
+
+/// A temperature, and how it was spelled.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct TypedTemperature {
+    pub value: Temperature,
+    text: String,
+}
+
+impl FromStr for TypedTemperature {
+    type Err = TemperatureError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self { value: text.parse()?, text: text.trim().to_owned() })
+    }
+}
+
+impl From<Temperature> for TypedTemperature {
+    fn from(value: Temperature) -> Self {
+        Self { value, text: value.to_string() }
+    }
+}
+
+impl TryFrom<serde_json::Value> for TypedTemperature {
+    type Error = TemperatureError;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        Cell::from(value).to_string().parse()
+    }
+}
+
+impl fmt::Display for TypedTemperature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl Serialize for TypedTemperature {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Cell::Number(self.value.value()).serialize(serializer)
+    }
+}
+
+/// The temperatures to compare, and the top-K heads to measure beside the exact features.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default)]
+pub struct Temperatures {
+    /// Temperatures, separated by commas; 0 and inf are allowed
+    #[cfg_attr(feature = "clap", arg(short, long, value_name = "T", value_delimiter = ',', allow_hyphen_values = true, default_value = Self::DEFAULT))]
+    pub temperature: Vec<TypedTemperature>,
+    /// Also measure over only the top K tokens and the drawn one: one K, or one per temperature
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K", value_delimiter = ','))]
+    pub head: Vec<usize>,
+}
+
+impl Default for Temperatures {
+    fn default() -> Self {
+        let parse = |text: &str| text.parse().expect("the defaults are valid");
+        Self { temperature: Self::DEFAULT.split(',').map(parse).collect(), head: Vec::new() }
+    }
+}
+
+impl Temperatures {
+    const DEFAULT: &str = "0.3,0.8,1.5";
+
+    /// Each temperature with its head.
+    pub(crate) fn paired(&self) -> Result<Vec<(&TypedTemperature, Option<usize>)>> {
+        let (count, heads) = (self.temperature.len(), self.head.len());
+        require(count > 0, "give at least one temperature")?;
+        require(!self.head.contains(&0), "--head must be at least 1")?;
+        let mismatch = format!(
+            "--head has {heads} values for {count} temperatures; give one, or one for each"
+        );
+        require(heads <= 1 || heads == count, mismatch)?;
+        let head = |index: usize| self.head.get(index).or(self.head.first()).copied();
+        Ok(self.temperature.iter().enumerate().map(|(index, typed)| (typed, head(index))).collect())
+    }
+}
+
+/// How a prompt is put to the model.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default)]
+pub struct Framing {
+    /// A system message, for prompts that bring none of their own
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", allow_hyphen_values = true))]
+    pub system: Option<String>,
+    /// Continue the prompt as plain text, with no chat template
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "system"))]
+    pub raw: bool,
+}
+
+impl Framing {
+    /// What applies on `source`: a model without a chat template can only continue plain text.
+    pub(crate) fn on(&self, source: &dyn Source, observer: &dyn Observer) -> Result<Self> {
+        let raw = self.raw || !source.can_chat();
+        let cause = if self.raw { "--raw switches it off" } else { "this model has none" };
+        require(
+            !raw || self.system.is_none(),
+            format!("--system needs a chat template, and {cause}"),
+        )?;
+        if raw != self.raw {
+            observer
+                .notice("this model has no chat template, so it continues prompts as plain text");
+        }
+        Ok(Self { raw, system: self.system.clone() })
+    }
+
+    pub(crate) fn input(&self, prompt: &Prompt) -> Result<Input> {
+        let mut messages = match (&prompt.messages, self.raw) {
+            (None, true) => return Ok(Input::Raw(prompt.text.clone())),
+            (None, false) => vec![Message::new("user", &prompt.text)],
+            (Some(messages), false) => messages.clone(),
+            (Some(_), true) => {
+                let cause =
+                    "`messages` need a chat template, but --raw is on or the model has none";
+                return Err(Error::item(&prompt.place, cause));
+            }
+        };
+        if !messages.iter().any(|message| message.role == "system") {
+            messages.splice(..0, self.system.iter().map(|text| Message::new("system", text)));
+        }
+        Ok(Input::Chat(messages))
+    }
+}
+
+/// Part I of N: every Nth item of the input. 0/N is the same as N/N, so either numbering works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    number: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// Whether the item at `index`, counted from 0, is in this shard.
+    pub fn holds(self, index: usize) -> bool {
+        index % self.count + 1 == self.number
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        match numbers {
+            Some((0, count @ 1..)) => Ok(Self { number: count, count }),
+            Some((number, count @ 1..)) if number <= count => Ok(Self { number, count }),
+            _ => Err(format!("a shard is I/N with I from 1 to N, such as 2/8, not '{text}'")),
+        }
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.number, shard.count)
+    }
+}

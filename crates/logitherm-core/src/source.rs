@@ -1,0 +1,145 @@
+//! Where tokens and their measurements come from. Jobs know a model only as a [`Source`].
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{Features, Observer, Result, Temperature};
+
+pub trait Source {
+    fn identity(&self) -> &Identity;
+
+    /// Whether it takes [`Input::Chat`].
+    fn can_chat(&self) -> bool;
+
+    /// The input as the model will read it, or the reason why it cannot.
+    fn prepare(&self, input: &Input) -> Result<Prepared>;
+
+    /// Writes a sample for each request. Progress counts `max_tokens` for each.
+    fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()>;
+}
+
+/// Requests that are drawn as there is room for them, and answered in any order.
+pub struct Batch<'a, Request, Reply> {
+    /// Each with a tag of the caller's, which comes back with its reply.
+    pub requests: &'a mut dyn Iterator<Item = Result<(usize, Request)>>,
+    /// Takes the replies that finish together.
+    pub done: &'a mut dyn FnMut(Vec<(usize, Reply)>) -> Result<()>,
+    pub observer: &'a dyn Observer,
+}
+
+/// All that tells one model's numbers from another's.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Identity {
+    pub name: String,
+    pub revision: Option<String>,
+    pub weights_hash: Option<String>,
+    /// Of the config, the tokenizer, the chat template and the end tokens.
+    pub setup_hash: Option<String>,
+    pub precision: Option<String>,
+    pub numerics: Option<u32>,
+    pub chat_template: Option<String>,
+}
+
+impl Identity {
+    /// What decides the model's numbers, by name. A model keeps it when it is renamed or moved.
+    pub(crate) fn fingerprint(&self) -> Map<String, Value> {
+        let weights = self.weights_hash.as_ref().unwrap_or(&self.name);
+        let parts = [
+            ("model weights", json!(weights)),
+            ("model config, tokenizer and template", json!(self.setup_hash)),
+            ("precision", json!(self.precision)),
+            ("numerics", json!(self.numerics)),
+        ];
+        parts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    /// The last part of the name, fit for a file name.
+    pub fn short_name(&self) -> String {
+        let last = self.name.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or("model");
+        let safe = |c: char| if c.is_alphanumeric() || "-._".contains(c) { c } else { '_' };
+        last.trim_start_matches(['.', '-']).chars().take(60).map(safe).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: String,
+    pub content: String,
+}
+
+impl Message {
+    pub fn new(role: &str, content: &str) -> Self {
+        Self { role: role.to_owned(), content: content.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Plain text to continue.
+    Raw(String),
+    /// A conversation to answer.
+    Chat(Vec<Message>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prepared {
+    pub rendered: String,
+    pub token_ids: Vec<u32>,
+}
+
+/// How each position is measured.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gauge {
+    pub temperature: Temperature,
+    /// The size of a top-K head to measure as well.
+    pub head: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Generation {
+    pub input: Input,
+    pub gauge: Gauge,
+    pub seed: u64,
+    pub sample: u32,
+    pub max_tokens: usize,
+    pub ignore_eos: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// The model drew an end token.
+    Stop,
+    /// It reached `max_tokens`.
+    Length,
+    /// It filled the model's context first.
+    Context,
+}
+
+impl Finish {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::Length => "length",
+            Self::Context => "context",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub id: Option<u32>,
+    /// These may be part of a character.
+    pub bytes: Vec<u8>,
+    pub features: Features,
+}
+
+/// A text with each of its tokens measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Passage {
+    pub text: String,
+    /// None for a text that was given.
+    pub finish: Option<Finish>,
+    pub tokens: Vec<Token>,
+    /// Each token's features over the top-K head, or nothing when none was asked for.
+    pub head_features: Vec<Features>,
+}

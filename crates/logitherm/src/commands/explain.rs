@@ -1,0 +1,133 @@
+use std::path::PathBuf;
+
+use logitherm_core::{
+    Cells, Error, Framing, LocalModel, ModelSettings, Resources, Result,
+    jobs::explain::{self, Explanation},
+};
+
+use crate::{
+    console::Console,
+    display::{BOLD, DIM, number, percent, printable, table, wrap},
+};
+
+const BAR_CELLS: usize = 22;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("row").required(true)))]
+pub struct Arguments {
+    /// Logits separated by commas, such as 2,1,0.5; -inf masks a token
+    #[arg(group = "row", allow_hyphen_values = true, value_name = "LOGITS")]
+    numbers: Option<String>,
+    /// Use the model's logits for the first token of its answer, or with --raw for the next token
+    #[arg(long, group = "row", value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Use every row of a NumPy array whose last axis is the vocabulary
+    #[arg(long, group = "row", value_name = "FILE.npy")]
+    logits: Option<PathBuf>,
+    #[command(flatten)]
+    settings: explain::Settings,
+    #[command(flatten)]
+    framing: Framing,
+    #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Arguments {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let explanations = if let Some(prompt) = &self.prompt {
+            let mut model = LocalModel::load(&self.model, &self.resources, console)?;
+            explain::of_prompt(&mut model, prompt, &self.framing, &self.settings, console)?
+        } else if let Some(path) = &self.logits {
+            explain::of_file(path, &self.settings, &self.resources, console)?
+        } else {
+            explain::of_logits(
+                &parse_logits(self.numbers.as_deref().unwrap_or_default())?,
+                &self.settings,
+            )?
+        };
+        console.show(&explanations, |explanations| {
+            let mut legend = "p is what the model believes, and q is what a token is drawn from. \
+                ● marks the plausible set: the fewest tokens that hold 90% of p.".to_owned();
+            if self.prompt.is_some() && !self.framing.raw {
+                legend += " These are first tokens of an answer to the prompt; --raw continues the prompt itself.";
+            }
+            let numbered = self.logits.is_some();
+            let drawings: String = explanations.iter().map(|explanation| draw(explanation, numbered)).collect();
+            format!("{drawings}{DIM}{}{DIM:#}", wrap(&legend, "").trim_end())
+        })
+    }
+}
+
+fn parse_logits(text: &str) -> Result<Vec<f32>> {
+    let items =
+        text.trim_matches(['[', ']', ' ']).split([',', ' ']).filter(|item| !item.is_empty());
+    let wrong = |item| {
+        Error::Usage(format!(
+            "'{item}' is not a logit; give numbers such as 2,1,0.5, or --prompt TEXT, or --logits FILE.npy"
+        ))
+    };
+    items.map(|item| item.parse().map_err(|_| wrong(item))).collect()
+}
+
+fn bar(share: f64) -> String {
+    let eighths = (share * (8 * BAR_CELLS) as f64).round() as usize;
+    let bar = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    format!("{:>6} {bar:BAR_CELLS$}", percent(Some(share)))
+}
+
+fn draw(explanation: &Explanation, numbered: bool) -> String {
+    let Explanation { row, temperature, features, head, vocabulary, top } = explanation;
+    let mut rows = vec![["", "token", "before (p)", "after (q)"].map(String::from).to_vec()];
+    for candidate in top {
+        let name = candidate.token.as_ref().map_or_else(
+            || candidate.token_id.to_string(),
+            |text| format!("\"{}\"", printable(text)),
+        );
+        rows.push(vec![
+            if candidate.plausible { "●" } else { "" }.into(),
+            name,
+            bar(candidate.p),
+            bar(candidate.q),
+        ]);
+    }
+    if top.len() < *vocabulary {
+        let [p, q] =
+            top.iter().fold([1.0, 1.0], |[p, q], candidate| [p - candidate.p, q - candidate.q]);
+        let others = format!("{} others", number(Some((vocabulary - top.len()) as f64)));
+        rows.push(vec![String::new(), others, bar(p.max(0.0)), bar(q.max(0.0))]);
+    }
+    let row = if numbered { format!("Row {row}, ") } else { String::new() };
+    let head = head
+        .as_ref()
+        .map(|head| wrap(&format!("Over the top-K head only: {}", in_words(head)), "  "));
+    format!(
+        "{BOLD}{row}T = {temperature}{BOLD:#}\n{}{}{}\n",
+        table(rows, 4),
+        wrap(&in_words(features), "  "),
+        head.unwrap_or_default()
+    )
+}
+
+fn in_words(features: &Cells) -> String {
+    let of = |name| number(features.number(name));
+    let mut words = format!(
+        "Tokens that hold 95%: {} → {}. Entropy: {} → {} nats. {} of q lies outside the plausible set of {}.",
+        of("n95_p"),
+        of("n95_q"),
+        of("entropy_p"),
+        of("entropy_q"),
+        percent(features.number("leak90")),
+        of("n90_p"),
+    );
+    if features.number("rank").is_some() {
+        words += &format!(
+            " The token has rank {} and log probability {} → {}.",
+            of("rank"),
+            of("logprob_p"),
+            of("logprob_q")
+        );
+    }
+    words
+}

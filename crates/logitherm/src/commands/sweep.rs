@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+
+use logitherm_core::{LocalModel, ModelSettings, Prompts, Resources, Result, jobs::sweep};
+
+use super::summary;
+use crate::{
+    console::Console,
+    display::{BOLD, number, printable, quoted},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A text file with one prompt a line, a CSV, TSV, JSON or JSONL file with a `prompt` or
+    /// `messages` field, or - for standard input [default: four built-in prompts]
+    prompts: Option<PathBuf>,
+    /// The run file. If it exists, only what it lacks is generated [default: under runs/]
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    settings: sweep::Settings,
+    #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Arguments {
+    pub fn run(self, console: &Console) -> Result<()> {
+        self.settings.validate()?;
+        let prompts = self
+            .prompts
+            .as_ref()
+            .map_or_else(|| Ok(Prompts::built_in()), |path| Prompts::read(path, console))?;
+        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
+        let outcome =
+            sweep::run(&mut model, &prompts, &self.settings, self.output.as_deref(), console)?;
+        console.show(&outcome, describe)
+    }
+}
+
+fn describe(outcome: &sweep::Outcome) -> String {
+    let (model, run) = (printable(&outcome.model), quoted(&outcome.run));
+    let work = match outcome.tokens_per_second {
+        Some(rate) => format!(
+            "{} new tokens in {:.1} s ({rate:.0} a second)",
+            number(Some(outcome.generated_tokens as f64)),
+            outcome.seconds
+        ),
+        None => "nothing left to generate".into(),
+    };
+    let (comparison, examples) =
+        (summary::comparison(&outcome.summary), summary::examples(&outcome.summary));
+    format!(
+        "{BOLD}{model}{BOLD:#}: {} samples, {work}\n\n{comparison}\n{examples}\
+         Stored in {run}\n\n\
+         {BOLD}What to try next{BOLD:#}\n  \
+         Look closer at the edge  logitherm sweep -t 0.9,1.0,1.1,1.2\n  \
+         Use your own prompts     logitherm sweep prompts.txt\n  \
+         See a single step        logitherm explain --raw --prompt \"The sky is\"\n  \
+         Get every number         logitherm export {run} -o samples.csv",
+        outcome.samples
+    )
+}

@@ -1,0 +1,79 @@
+//! Numbers, tables and other people's text, made fit for a terminal.
+
+use std::path::Path;
+
+use anstyle::Style;
+use comfy_table::{CellAlignment, Table, presets};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+const WIDTH: usize = 96;
+
+/// Text with whatever would steer a terminal, or turn the line around, written out as escapes.
+pub fn printable(text: &str) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// The start of a text, on one line.
+pub fn excerpt(text: &str, letters: usize) -> String {
+    let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    match line.char_indices().nth(letters) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line,
+    }
+}
+
+/// Breaks a paragraph into lines that each start with `indent`.
+pub fn wrap(text: &str, indent: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).initial_indent(indent).subsequent_indent(indent);
+    textwrap::fill(text, options) + "\n"
+}
+
+/// A path as it can be pasted into a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = printable(&path.to_string_lossy());
+    shlex::try_quote(&text).map_or_else(|_| text.clone(), Into::into)
+}
+
+/// About three significant digits, with thousands separated. What is undefined is a dash.
+pub fn number(value: Option<f64>) -> String {
+    let Some(value) = value else { return "-".into() };
+    match value.abs() {
+        size if size >= 1e9 => format!("{value:.2e}"),
+        size if size >= 100.0 || value.fract() == 0.0 => {
+            format!(
+                "{}{}",
+                if value < 0.0 { "-" } else { "" },
+                indicatif::HumanCount(size.round() as u64)
+            )
+        }
+        size if size >= 10.0 => format!("{value:.1}"),
+        size if size >= 1.0 => format!("{value:.2}"),
+        _ => format!("{value:.3}"),
+    }
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or_else(|| "-".into(), |share| format!("{:.1}%", 100.0 * share))
+}
+
+/// A table whose first row is its header. Columns after the first `labels` are set to the right.
+pub fn table(rows: Vec<Vec<String>>, labels: usize) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((2, 0));
+        column.set_cell_alignment(if index < labels {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    let text = table.trim_fmt();
+    let (header, body) = text.split_once('\n').unwrap_or((&text, ""));
+    format!("{BOLD}{header}{BOLD:#}\n{body}\n")
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    logitherm::run(std::env::args_os()).into()
+}
