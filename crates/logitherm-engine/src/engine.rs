@@ -1,18 +1,15 @@
-//! The forward pass.
+//! The model as its users see it: sequences, and steps that extend them.
 
 use std::path::Path;
-
-use rayon::prelude::*;
 
 use crate::{
     Config, Error, Kernel, SequenceId,
     cache::Cache,
-    kernels::{Attention, Inputs, Output, Span, Storage, padded, page_bytes, rms_norm, swiglu},
-    weights::{Linear, Weights},
+    forward::Pass,
+    kernels::{Storage, page_bytes},
+    memory::Workspace,
+    weights::Weights,
 };
-
-/// Logits are made for at most this many rows at once, which bounds their memory.
-const LOGIT_ROWS: usize = 48;
 
 /// How much of the arithmetic is rounded. Weights are used as they are stored either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,17 +48,7 @@ pub struct Engine {
     precision: Precision,
     kernel: Kernel,
     cache: Cache,
-    buffers: Buffers,
-}
-
-/// Activations, one padded row per token, kept from step to step.
-#[derive(Default)]
-struct Buffers {
-    residual: Vec<f32>,
-    projected: Vec<f32>,
-    attended: Vec<f32>,
-    rotations: Vec<f32>,
-    inputs: Inputs,
+    workspace: Workspace,
 }
 
 impl Engine {
@@ -80,7 +67,7 @@ impl Engine {
             precision,
             kernel: Kernel::fastest(),
             cache,
-            buffers: Buffers::default(),
+            workspace: Workspace::default(),
         })
     }
 
@@ -140,14 +127,12 @@ impl Engine {
         if feeds.iter().all(|feed| feed.tokens.is_empty()) {
             return Ok(());
         }
-        self.embed(feeds);
-        for layer in 0..self.weights.layers.len() {
-            self.run_layer(layer, feeds);
-        }
+        let Self { config, weights, precision, kernel, cache, workspace } = self;
+        let pass = Pass { config, weights, precision: *precision, kernel: *kernel };
+        pass.run(feeds, cache, workspace, sink)?;
         for feed in feeds {
-            self.cache.sequences[feed.sequence.0].length += feed.tokens.len();
+            cache.sequences[feed.sequence.0].length += feed.tokens.len();
         }
-        self.emit_logits(feeds, sink);
         Ok(())
     }
 
@@ -168,102 +153,5 @@ impl Engine {
             self.cache.reserve(feed.sequence, feed.tokens.len())?;
         }
         Ok(())
-    }
-
-    fn embed(&mut self, feeds: &[Feed]) {
-        let Buffers { residual, rotations, .. } = &mut self.buffers;
-        let tokens: Vec<u32> = feeds.iter().flat_map(|feed| feed.tokens).copied().collect();
-        let (table, width) =
-            (self.weights.matrix(&self.weights.embedding), padded(self.config.hidden));
-        residual.clear();
-        residual.resize(tokens.len() * width, 0.0);
-        residual
-            .par_chunks_mut(width)
-            .zip(tokens)
-            .for_each(|(row, token)| table.copy_row(token as usize, row));
-        rotations.clear();
-        for feed in feeds {
-            let start = self.cache.sequences[feed.sequence.0].length;
-            for position in start..start + feed.tokens.len() {
-                self.config.rope.push_rotation(position, rotations);
-            }
-        }
-    }
-
-    fn run_layer(&mut self, index: usize, feeds: &[Feed]) {
-        let Self { config, weights, precision, kernel, cache, buffers } = self;
-        let Buffers { residual, projected, attended, rotations, inputs } = buffers;
-        let (layer, width) = (&weights.layers[index], padded(config.hidden));
-        let rows = residual.len() / width;
-        let mut project =
-            |linear: &Linear, fill: &(dyn Fn(usize, &mut [f32]) + Sync), output: Output| {
-                weights.matrix(linear).multiply(*kernel, *precision, rows, fill, inputs, output);
-            };
-        let norm = |residual: &[f32], weight: &[f32], row: usize, out: &mut [f32]| {
-            rms_norm(*kernel, &residual[row * width..], weight, config.norm_epsilon, out);
-        };
-
-        project(
-            &layer.qkv,
-            &|row, out| norm(residual, &layer.attention_norm, row, out),
-            Output::Replace(projected),
-        );
-        let mut first_row = 0;
-        let spans = feeds.iter().map(|feed| {
-            let rows = first_row..first_row + feed.tokens.len();
-            first_row = rows.end;
-            Span { sequence: &cache.sequences[feed.sequence.0], rows }
-        });
-        let attention = Attention {
-            kernel: *kernel,
-            config,
-            layer: index,
-            qk_norms: layer.qk_norms.as_ref(),
-            qkv: projected,
-            rotations,
-        };
-        attention.run(*precision, &spans.collect::<Vec<_>>(), &mut cache.pages, attended);
-        let copy = |row: usize, out: &mut [f32]| {
-            out.copy_from_slice(&attended[row * out.len()..][..out.len()])
-        };
-        project(&layer.output, &copy, Output::Add(residual));
-
-        project(
-            &layer.gate_up,
-            &|row, out| norm(residual, &layer.mlp_norm, row, out),
-            Output::Replace(projected),
-        );
-        let both = 2 * padded(config.intermediate);
-        project(
-            &layer.down,
-            &|row, out| swiglu(*kernel, &projected[row * both..][..both], out),
-            Output::Add(residual),
-        );
-    }
-
-    fn emit_logits(&mut self, feeds: &[Feed], sink: Sink) {
-        let Self { config, weights, precision, kernel, buffers, .. } = self;
-        let Buffers { residual, projected: logits, inputs, .. } = buffers;
-        let (mut wanted, mut first_row) = (Vec::new(), 0);
-        for (index, feed) in feeds.iter().enumerate() {
-            let offsets = feed.tokens.len().saturating_sub(feed.rows)..feed.tokens.len();
-            wanted.extend(offsets.map(|offset| (index, offset, first_row + offset)));
-            first_row += feed.tokens.len();
-        }
-        if wanted.is_empty() {
-            return;
-        }
-        let head = weights.matrix(&weights.head);
-        for chunk in wanted.chunks(wanted.len().div_ceil(wanted.len().div_ceil(LOGIT_ROWS))) {
-            let norm = |row: usize, out: &mut [f32]| {
-                let state = &residual[chunk[row].2 * padded(config.hidden)..];
-                rms_norm(*kernel, state, &weights.final_norm, config.norm_epsilon, out);
-            };
-            head.multiply(*kernel, *precision, chunk.len(), &norm, inputs, Output::Replace(logits));
-            let rows = logits.par_chunks(head.outputs).zip(chunk).with_max_len(1);
-            rows.for_each(|(row, &(feed, offset, _))| {
-                sink(feed, offset, &row[..config.vocabulary])
-            });
-        }
     }
 }

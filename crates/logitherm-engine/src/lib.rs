@@ -9,6 +9,7 @@ mod checkpoint;
 mod config;
 mod engine;
 mod error;
+mod forward;
 mod kernels;
 mod memory;
 mod rope;

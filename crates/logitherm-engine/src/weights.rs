@@ -18,7 +18,7 @@ use crate::{
 pub(crate) struct Linear {
     pub storage: Storage,
     inputs: usize,
-    outputs: usize,
+    pub outputs: usize,
     bytes: Range<usize>,
     bias: Vec<f32>,
 }

@@ -45,7 +45,7 @@ fn each_engine(mut test: impl FnMut(String, Engine)) {
     }
 }
 
-/// `checks/parity.py` compares these same rows with transformers'. When they change, raise
+/// `checks/test_transformers.py` compares these same rows with transformers'. When they change, raise
 /// `NUMERICS` in logitherm-core.
 #[test]
 fn every_kernel_gives_the_committed_logits() {

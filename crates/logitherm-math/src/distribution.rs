@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
 use crate::{
     Temperature,
-    lanes::{LANES, exp2_scaled},
+    lanes::{LANES, TOGETHER, exp2_scaled},
     row::{BLOCK, GAP_UNIT, MASKED_GAP, Row, block},
 };
 
@@ -156,24 +156,32 @@ fn weigh<S: Simd, const SAME_ROW: bool>(
     let unit = f64::from(GAP_UNIT);
     let scale = ((LOG2_E / 2.0 * unit / temperature.value()) as f32).min(f32::MAX);
     let cutoff = (NEGLIGIBLE_LOG_WEIGHT * temperature.value() / unit) as f32;
-    let cutoff = cutoff.max(MASKED_GAP / 2.0);
+    let cutoff = cutoff.clamp(MASKED_GAP, -f32::MIN_POSITIVE);
     let zero = f32x16::splat(simd, 0.0);
     let (mut spare, mut other_spare) = ([0.0; BLOCK], [0.0; BLOCK]);
     let mut totals = [0.0; 3];
-    let blocks = weights.roots.chunks_exact_mut(BLOCK / LANES).zip(&mut weights.blocks);
+    let blocks =
+        weights.roots.as_chunks_mut::<{ BLOCK / LANES }>().0.iter_mut().zip(&mut weights.blocks);
     for (index, (roots, block_weight)) in blocks.enumerate() {
         let logits = block(row.logits, index, &mut spare);
         let other_logits = block(other.logits, index, &mut other_spare);
         let [mut sum, mut gap_sum, mut other_sum] = [zero; 3];
-        for ((logits, other_logits), roots) in logits.iter().zip(other_logits).zip(roots) {
-            let gaps = row.gaps(simd, logits);
-            let root = gaps.simd_ge(cutoff).select(exp2_scaled(gaps, scale), zero);
-            root.store_array(roots);
-            let weight = root * root;
-            sum += weight;
-            gap_sum = weight.mul_add_precise(gaps, gap_sum);
-            if !SAME_ROW {
-                other_sum = weight.mul_add_precise(other.gaps(simd, other_logits), other_sum);
+        for first in (0..BLOCK / LANES).step_by(TOGETHER) {
+            let mut gaps = [zero; TOGETHER];
+            for at in 0..TOGETHER {
+                gaps[at] = row.gaps(simd, &logits[first + at]).max(cutoff);
+            }
+            let powers = exp2_scaled(gaps, scale);
+            for at in 0..TOGETHER {
+                let root = gaps[at].simd_gt(cutoff).select(powers[at], zero);
+                root.store_array(&mut roots[first + at]);
+                let weight = root * root;
+                sum += weight;
+                gap_sum = weight.mul_add_precise(gaps[at], gap_sum);
+                if !SAME_ROW {
+                    let other_gaps = other.gaps(simd, &other_logits[first + at]).max(MASKED_GAP);
+                    other_sum = weight.mul_add_precise(other_gaps, other_sum);
+                }
             }
         }
         *block_weight = sum.reduce_sum();

@@ -6,6 +6,8 @@
 use fearless_simd::{Level, f32x16, prelude::*};
 
 pub const LANES: usize = 16;
+/// How many vectors the passes over a row take at once.
+pub(crate) const TOGETHER: usize = 2;
 
 /// Every instruction set that this processor can run, from the portable one to the fastest.
 pub fn levels() -> Vec<(&'static str, Level)> {
@@ -20,38 +22,59 @@ pub fn levels() -> Vec<(&'static str, Level)> {
     levels
 }
 
-/// 2^(x · scale), within 2e-7 relative. The product must lie within ±126.
+/// A polynomial, highest coefficient first, of several vectors at once. Their chains of
+/// multiplications interleave, where one alone would leave the processor waiting.
 #[inline(always)]
-pub fn exp2_scaled<S: Simd>(x: f32x16<S>, scale: f32) -> f32x16<S> {
-    // Adding 1.5 · 2^23 rounds to an integer and leaves it in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    const MINIMAX: [f32; 5] = [0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
-    let shifted = x.mul_add_precise(scale, ROUNDER);
-    let fraction = x.mul_sub_precise(scale, shifted - ROUNDER);
-    let mut power = f32x16::splat(x.simd, 0.001_326_473);
-    for coefficient in MINIMAX {
-        power = power.mul_add_precise(fraction, coefficient);
+fn polynomial<S: Simd, const N: usize>(coefficients: &[f32], x: [f32x16<S>; N]) -> [f32x16<S>; N] {
+    // Were this loop unrolled, the compiler would put the chains back one after another.
+    let count = if N > 1 { std::hint::black_box(coefficients.len()) } else { coefficients.len() };
+    let mut sums = [f32x16::splat(x[0].simd, coefficients[0]); N];
+    for &coefficient in &coefficients[1..count] {
+        for at in 0..N {
+            sums[at] = sums[at].mul_add_precise(x[at], coefficient);
+        }
     }
-    f32x16::from_bits(power.to_bits() + (shifted.to_bits() << 23))
+    sums
 }
 
-/// -ln(1 - u/2) for u from 0 to 1, within 1.5e-7, and exactly 0 at 0.
+/// 2^(x · scale), within 2e-7 relative. The product must lie within ±126.
 #[inline(always)]
-pub(crate) fn neg_ln_one_minus_half<S: Simd>(u: f32x16<S>) -> f32x16<S> {
-    const MINIMAX: [f32; 7] = [
-        -0.014_455_963,
-        0.021_630_121,
-        -0.006_322_232_5,
-        0.020_301_463,
-        0.040_722_623,
-        0.125_091_17,
-        0.499_997_02,
-    ];
-    let mut sum = f32x16::splat(u.simd, 0.006_182_967_7);
-    for coefficient in MINIMAX {
-        sum = sum.mul_add_precise(u, coefficient);
+pub fn exp2_scaled<S: Simd, const N: usize>(x: [f32x16<S>; N], scale: f32) -> [f32x16<S>; N] {
+    // Adding 1.5 · 2^23 rounds to an integer and leaves it in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    #[allow(clippy::approx_constant, reason = "the fit lands near ln 2, not on it")]
+    const MINIMAX: [f32; 6] =
+        [0.001_326_473, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
+    let (mut shifted, mut fractions) = (x, x);
+    for at in 0..N {
+        shifted[at] = x[at].mul_add_precise(scale, ROUNDER);
+        fractions[at] = x[at].mul_sub_precise(scale, shifted[at] - ROUNDER);
     }
-    sum * u
+    let mut powers = polynomial(&MINIMAX, fractions);
+    for at in 0..N {
+        powers[at] = f32x16::from_bits(powers[at].to_bits() + (shifted[at].to_bits() << 23));
+    }
+    powers
+}
+
+/// log2 of normal, positive numbers, within 5e-7 plus the rounding of the result.
+#[inline(always)]
+pub(crate) fn log2<S: Simd, const N: usize>(x: [f32x16<S>; N]) -> [f32x16<S>; N] {
+    const MINIMAX: [f32; 7] =
+        [0.17063414, -0.27269775, 0.29726264, -0.35896188, 0.48046502, -0.7213759, 1.4426997];
+    let (mut exponents, mut offsets) = (x, x);
+    for at in 0..N {
+        // x = 2^exponent · (1 + offset), with the second factor between √½ and √2.
+        let origin = std::f32::consts::FRAC_1_SQRT_2.to_bits();
+        let bits = x[at].to_bits() - origin;
+        exponents[at] = (bits.cast_signed() >> 23).to_float();
+        offsets[at] = f32x16::from_bits((bits & 0x007F_FFFF) + origin) - 1.0;
+    }
+    let mut logs = polynomial(&MINIMAX, offsets);
+    for at in 0..N {
+        logs[at] = logs[at].mul_add_precise(offsets[at], exponents[at]);
+    }
+    logs
 }
 
 #[cfg(test)]
@@ -67,19 +90,19 @@ mod tests {
     fn exp2_keeps_its_stated_accuracy() {
         for step in -125_000..125_000 {
             let x = step as f32 * 1e-3;
-            let ratio = f64::from(exp2_scaled(at(x), 1.0)[0]) / f64::from(x).exp2();
+            let ratio = f64::from(exp2_scaled([at(x)], 1.0)[0][0]) / f64::from(x).exp2();
             assert!((ratio - 1.0).abs() < 2e-7, "at {x}: {ratio}");
         }
-        assert_eq!(exp2_scaled(at(0.0), f32::MAX)[0], 1.0);
+        assert_eq!(exp2_scaled([at(0.0)], f32::MAX)[0][0], 1.0);
     }
 
     #[test]
-    fn ln_keeps_its_stated_accuracy() {
-        for step in 0..=10_000 {
-            let u = step as f32 * 1e-4;
-            let exact = -(-f64::from(u) / 2.0).ln_1p();
-            let error = f64::from(neg_ln_one_minus_half(at(u))[0]) - exact;
-            assert!(error.abs() < 1.5e-7, "at {u}: {error}");
+    fn log2_keeps_its_stated_accuracy() {
+        for step in -100_000..20_000 {
+            let x = (step as f32 * 1e-3).exp2();
+            let exact = f64::from(x).log2();
+            let error = f64::from(log2([at(x)])[0][0]) - exact;
+            assert!(error.abs() < 5e-7 + 6e-8 * exact.abs(), "at {x}: {error}");
         }
     }
 }

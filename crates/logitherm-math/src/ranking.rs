@@ -109,34 +109,40 @@ fn fill<S: Simd>(
     let bins = &mut histogram.bins[..];
     let last_bin = (bins.len() - 1) as f32;
     let per_nat = last_bin / (-row.gap(floor)).clamp(1e-3, MAX_SPAN) as f32;
-    let mut previous = histogram.previous.as_chunks_mut::<WORD>().0.iter_mut();
     let mut spare = [0.0; BLOCK];
+    let (first, second) = (
+        first.roots.as_flattened().as_chunks::<WORD>().0,
+        second.roots.as_flattened().as_chunks::<WORD>().0,
+    );
+    let previous = histogram.previous.as_chunks_mut::<WORD>().0;
     let mut places = [[0; LANES]; WORD / LANES];
-    let mut weights = [[[0.0; LANES]; 2]; WORD / LANES];
-    let mut start = 0;
     for index in 0..row.logits.len().div_ceil(BLOCK) {
-        let words = block(row.logits, index, &mut spare).chunks_exact(WORD / LANES);
-        for (word, previous) in words.zip(&mut previous) {
+        let words = block(row.logits, index, &mut spare).as_chunks::<{ WORD / LANES }>().0;
+        for (word, logits) in (index * BLOCK / WORD..).zip(words) {
             let mut ranked = 0;
-            for (at, logits) in word.iter().enumerate() {
-                let logits = f32x16::load_array_ref(simd, logits);
-                ranked |= logits.simd_ge(floor).to_bitmask() << (at * LANES);
-                let place = ((f32x16::splat(simd, row.best) - logits) * per_nat).min(last_bin);
-                simd.cvt_i32_f32x16(place).store_array(&mut places[at]);
-                let a = f32x16::load_array_ref(simd, &first.roots[start / LANES + at]);
-                let b = f32x16::load_array_ref(simd, &second.roots[start / LANES + at]);
-                let (low, high) = (a * a).interleave(b * b);
-                weights[at] = [low.to_array(), high.to_array()];
+            for (at, logits) in logits.iter().enumerate() {
+                ranked |= f32x16::load_array_ref(simd, logits).simd_ge(floor).to_bitmask()
+                    << (at * LANES);
             }
-            let pairs = weights.as_flattened().as_flattened().as_chunks::<2>().0;
+            if ranked == 0 {
+                continue;
+            }
+            for (logits, places) in logits.iter().zip(&mut places) {
+                let depth = f32x16::splat(simd, row.best) - f32x16::load_array_ref(simd, logits);
+                simd.cvt_i32_f32x16((depth * per_nat).min(last_bin)).store_array(places);
+            }
+            let (first, second, previous) = (&first[word], &second[word], &mut previous[word]);
             while ranked != 0 {
                 let at = ranked.trailing_zeros() as usize % WORD;
                 ranked &= ranked - 1;
                 let bin = &mut bins[places.as_flattened()[at] as usize];
                 previous[at] = bin.last;
-                bin.add(1, (start + at) as u32, [pairs[at][0].into(), pairs[at][1].into()]);
+                bin.add(
+                    1,
+                    (word * WORD + at) as u32,
+                    [first[at], second[at]].map(|root| f64::from(root * root)),
+                );
             }
-            start += WORD;
         }
     }
 }

@@ -84,7 +84,7 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn gaps<S: Simd>(&self, simd: S, logits: &[f32; LANES]) -> f32x16<S> {
         let logits = f32x16::load_array_ref(simd, logits);
-        logits.mul_add_precise(1.0 / GAP_UNIT, -self.best / GAP_UNIT).max(MASKED_GAP)
+        logits.mul_add_precise(1.0 / GAP_UNIT, -self.best / GAP_UNIT)
     }
 
     pub fn gap(&self, logit: f32) -> f64 {

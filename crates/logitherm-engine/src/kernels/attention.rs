@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::{
     Bf16, F32, Kernel, PANEL, Storage,
     format::CacheFormat,
-    matmul::{front, interleave},
+    matmul::interleave,
     padded, rms_norm,
     rowwise::rotate,
     shared::Shared,
@@ -65,15 +65,14 @@ enum Part {
 
 impl Attention<'_> {
     /// Caches the rows' keys and values, and writes each row's heads side by side into `out`.
-    pub fn run(&self, precision: Precision, spans: &[Span], pages: &mut Pages, out: &mut Vec<f32>) {
-        let Config { heads, kv_heads, head_dim, .. } = *self.config;
-        let rows = spans.last().map_or(0, |span| span.rows.end);
+    pub fn run(&self, precision: Precision, spans: &[Span], pages: &mut Pages, out: &mut [f32]) {
+        let kv_heads = self.config.kv_heads;
         let memory = Memory {
             slabs: pages.slabs.iter_mut().map(|slab| Shared::new(&mut slab[..])).collect(),
             per_slab: pages.per_slab,
             page_bytes: pages.page_bytes,
             head_bytes: head_bytes(self.config, precision),
-            out: Shared::new(front(out, rows * heads * head_dim)),
+            out: Shared::new(out),
         };
         (0..spans.len() * kv_heads).into_par_iter().with_max_len(1).for_each(|task| {
             let (attention, memory, span, head) =
@@ -279,7 +278,7 @@ fn soften<S: Simd>(
     for vector in vectors {
         let gaps = visible_scores(simd, &scores[vector / 2 * rows + row], vector, &seen) - best;
         let weights =
-            gaps.simd_ge(NEGLIGIBLE / scale).select(exp2_scaled(gaps, scale * LOG2_E), zero);
+            gaps.simd_ge(NEGLIGIBLE / scale).select(exp2_scaled([gaps], scale * LOG2_E)[0], zero);
         total += weights;
         interleave(
             weights.as_array().as_chunks().0,

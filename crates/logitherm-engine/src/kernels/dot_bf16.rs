@@ -38,7 +38,7 @@ impl Step<Avx512> for Dot {
     fn step<const ROWS: usize, const HALVES: usize>(
         self,
         sums: &mut [[f32x16<Avx512>; HALVES]; ROWS],
-        weights: [&[u32; LANES]; HALVES],
+        [weights, _]: [[&[u32; LANES]; HALVES]; 2],
         inputs: &[u32; ROWS],
     ) {
         for (sums, input) in sums.iter_mut().zip(inputs) {

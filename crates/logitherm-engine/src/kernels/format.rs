@@ -46,6 +46,17 @@ impl Storage {
     }
 }
 
+/// The mask of a word's high half, hidden from the compiler. Knowing it, the compiler would use
+/// a blend, which competes with the multiplications for their ports and costs a fifth of the speed.
+#[derive(Clone, Copy)]
+pub(crate) struct HighHalf(u32);
+
+impl HighHalf {
+    pub fn new() -> Self {
+        Self(std::hint::black_box(0xFFFF_0000))
+    }
+}
+
 pub(crate) trait Format: Copy + Send + Sync {
     type Element: Pod + Send + Sync;
     type Pair: Pod + Send + Sync;
@@ -54,7 +65,7 @@ pub(crate) trait Format: Copy + Send + Sync {
     fn get(pair: &Self::Pair, lane: usize) -> [Self::Element; 2];
     fn set(pair: &mut Self::Pair, lane: usize, elements: [Self::Element; 2]);
     /// The weights of the even input (`ODD` false) or of the odd one, exactly, in f32.
-    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair) -> f32x16<S>;
+    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair, mask: HighHalf) -> f32x16<S>;
     /// Readies weights for the kernels, or says that they cannot take them.
     fn admit(_elements: &mut [Self::Element]) -> bool {
         true
@@ -114,9 +125,9 @@ impl Format for Bf16 {
     }
 
     #[inline(always)]
-    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair) -> f32x16<S> {
+    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair, mask: HighHalf) -> f32x16<S> {
         let words = u32x16::load_array_ref(simd, pair);
-        f32x16::from_bits(if ODD { words & 0xFFFF_0000 } else { words << 16 })
+        f32x16::from_bits(if ODD { words & mask.0 } else { words << 16 })
     }
 
     fn admit(elements: &mut [u16]) -> bool {
@@ -141,7 +152,7 @@ impl Format for F16 {
 
     /// Moves the fields to their places in an f32, then multiplies by 2^112 to mend the bias.
     #[inline(always)]
-    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair) -> f32x16<S> {
+    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair, _: HighHalf) -> f32x16<S> {
         let words = u32x16::load_array_ref(simd, pair);
         let high: i32x16<S> = (if ODD { words } else { words << 16 }).cast_signed();
         f32x16::from_bits((high >> 3).cast_unsigned() & 0x8FFF_E000)
@@ -173,7 +184,7 @@ impl Format for F32 {
     }
 
     #[inline(always)]
-    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair) -> f32x16<S> {
+    fn widen<S: Simd, const ODD: bool>(simd: S, pair: &Self::Pair, _: HighHalf) -> f32x16<S> {
         f32x16::load_array_ref(simd, &pair[usize::from(ODD)])
     }
 }
@@ -212,7 +223,8 @@ mod tests {
     fn every_finite_f16_widens_exactly() {
         for bits in (0..=u16::MAX).filter(|&bits| F16::admit(&mut [bits])) {
             let pair = [u32::from(bits) << 16 | u32::from(!bits); LANES];
-            let widened = F16::widen::<_, true>(fearless_simd::Fallback::new(), &pair)[0];
+            let widened =
+                F16::widen::<_, true>(fearless_simd::Fallback::new(), &pair, HighHalf::new())[0];
             assert_eq!(widened.to_bits(), f16::from_bits(bits).to_f32().to_bits());
         }
     }

@@ -31,14 +31,9 @@ pub(crate) struct Matrix<'a> {
 }
 
 pub(crate) enum Output<'a> {
-    /// The product goes to the front of the buffer, which grows as needed.
-    Replace(&'a mut Vec<f32>),
+    Replace(&'a mut [f32]),
     Add(&'a mut [f32]),
 }
-
-/// Room for the inputs in the order that the tiles read them.
-#[derive(Default)]
-pub(crate) struct Inputs(Vec<u32>);
 
 /// Writes the inputs of the given row.
 type Fill<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
@@ -62,13 +57,14 @@ impl Matrix<'_> {
         });
     }
 
+    /// `room` takes the inputs in the order that the tiles read them: a padded row for each row.
     pub fn multiply(
         &self,
         kernel: Kernel,
         precision: Precision,
         rows: usize,
         fill: Fill,
-        room: &mut Inputs,
+        room: &mut [f32],
         output: Output,
     ) {
         if let (Some(dot), Storage::Bf16, Precision::Bf16) =
@@ -76,10 +72,10 @@ impl Matrix<'_> {
         {
             let tiles = self.pack(kernel, rows, fill, room, |row| {
                 // Each word is read before it is written, so the row can narrow in place.
-                for pair in 0..row.len() / 2 {
+                dispatch!(kernel.level, _ => for pair in 0..row.len() / 2 {
                     let words = [round_to_bf16(row[2 * pair]), round_to_bf16(row[2 * pair + 1])];
                     row[pair] = bytemuck::cast(words);
-                }
+                });
             });
             return self.run(&tiles, output, dot);
         }
@@ -99,12 +95,12 @@ impl Matrix<'_> {
         kernel: Kernel,
         rows: usize,
         fill: Fill,
-        room: &'a mut Inputs,
+        room: &'a mut [f32],
         encode: impl Fn(&mut [f32]) + Sync,
     ) -> Tiles<'a, Input> {
         let (pairs, height) = (self.inputs.div_ceil(2), kernel.tile_height(rows));
         let inputs: &mut [Input] =
-            cast_slice_mut(front(&mut room.0, rows * pairs * size_of::<Input>() / 4));
+            cast_slice_mut(&mut room[..rows * pairs * size_of::<Input>() / 4]);
         inputs.par_chunks_mut(height * pairs).enumerate().for_each(|(index, tile)| {
             let tile_rows = tile.len() / pairs;
             let mut values = vec![0.0; 2 * pairs];
@@ -125,7 +121,7 @@ impl Matrix<'_> {
         accumulate: impl Fn(Tile<Weights, Input>) + Sync,
     ) {
         let (adds, output) = match output {
-            Output::Replace(buffer) => (false, front(buffer, tiles.rows * self.outputs)),
+            Output::Replace(rows) => (false, rows),
             Output::Add(rows) => (true, rows),
         };
         let output = Shared::new(output);
@@ -141,15 +137,19 @@ impl Matrix<'_> {
                 let bias = self.bias.get(index * PANEL..(index + 1) * PANEL);
                 let parts = inputs.chunks(tiles.height * pairs);
                 let count = parts.len();
+                let mut sums = [Sums::default(); MAX_ROWS];
                 for (part, inputs) in parts.enumerate() {
-                    let mut sums = [Sums::default(); MAX_ROWS];
                     let sums = &mut sums[..inputs.len() / pairs];
                     let ahead = Ahead::new(panel(index + 1), part, count);
+                    let first_row = block * block_rows + part * tiles.height;
+                    let starts = (first_row..first_row + sums.len())
+                        .map(|row| row * self.outputs + index * PANEL);
+                    starts.clone().for_each(|start| output.prefetch(start..start + PANEL));
                     accumulate(Tile { panel: panel(index), inputs, sums, ahead });
-                    for (row, sums) in (block * block_rows + part * tiles.height..).zip(sums) {
-                        let start = row * self.outputs + index * PANEL;
+                    for (start, sums) in starts.zip(sums) {
                         // SAFETY: only this task has the columns of this panel.
                         let out = unsafe { output.write(start..start + PANEL) };
+                        let mut sums = std::mem::take(sums);
                         let sums = sums.as_flattened_mut();
                         if let Some(bias) = bias {
                             add(sums, bias);
@@ -178,14 +178,6 @@ pub(super) fn interleave<Input: Copy>(
     for (places, input) in tile.chunks_exact_mut(rows).zip(inputs) {
         places[row] = *input;
     }
-}
-
-/// The first `length` items of a buffer that only grows, so that it is not zeroed at every step.
-pub(super) fn front<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T] {
-    if buffer.len() < length {
-        buffer.resize(length, T::default());
-    }
-    &mut buffer[..length]
 }
 
 #[cfg(test)]

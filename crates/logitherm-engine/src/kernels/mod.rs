@@ -17,7 +17,7 @@ use logitherm_math::lanes::{LANES, levels};
 
 pub(crate) use attention::{Attention, Span, page_bytes};
 pub(crate) use format::{Bf16, F16, F32, Format, Storage, pack_panel, with_format};
-pub(crate) use matmul::{Inputs, Matrix, Output};
+pub(crate) use matmul::{Matrix, Output};
 pub(crate) use rowwise::{rms_norm, swiglu};
 
 /// Outputs in one panel of a packed matrix: two halves of one vector each.

@@ -33,7 +33,7 @@ pub(crate) fn swiglu(kernel: Kernel, gate_up: &[f32], out: &mut [f32]) {
     dispatch!(kernel.level, simd => {
         for ((gate, up), out) in gates.iter().zip(ups).zip(out.chunks_mut(LANES)) {
             let gate = f32x16::load_array_ref(simd, gate);
-            let decay = exp2_scaled(gate.max(-SATURATED).min(SATURATED), -LOG2_E);
+            let [decay] = exp2_scaled([gate.max(-SATURATED).min(SATURATED)], -LOG2_E);
             let product = gate / (decay + 1.0) * f32x16::load_array_ref(simd, up);
             match out.first_chunk_mut() {
                 Some(whole) => product.store_array(whole),

@@ -21,6 +21,15 @@ impl<'a, T> Shared<'a, T> {
         std::ptr::slice_from_raw_parts_mut(self.start.wrapping_add(range.start), range.len())
     }
 
+    /// Starts to fetch `range`, so that a later write does not wait for it.
+    #[inline(always)]
+    pub fn prefetch(&self, range: Range<usize>) {
+        const LINE: usize = 64;
+        for index in range.step_by(LINE / size_of::<T>()) {
+            super::tile::prefetch(self.start.wrapping_add(index).cast());
+        }
+    }
+
     /// # Safety
     /// Nothing may write to `range` while the result lives.
     pub unsafe fn read(&self, range: Range<usize>) -> &[T] {

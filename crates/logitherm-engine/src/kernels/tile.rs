@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use logitherm_math::lanes::LANES;
 
-use super::{Format, Kernel};
+use super::{Format, Kernel, format::HighHalf};
 
 /// The sums of one row, by half of the panel.
 pub(super) type Sums = [[f32; LANES]; 2];
@@ -43,7 +43,7 @@ impl Ahead {
 }
 
 #[inline(always)]
-fn prefetch(_address: *const u8) {
+pub(super) fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
     unsafe {
@@ -59,17 +59,19 @@ pub(super) trait Step<S: Simd>: Copy {
     /// With fewer, a tile is 6 rows of half a panel.
     const WIDE: bool = <S::f32s as SimdBase<S>>::LEN == LANES;
 
+    /// `weights` holds the same references twice, which the compiler cannot tell. A step that
+    /// needs them twice then loads them twice, where keeping them would spill registers.
     fn step<const ROWS: usize, const HALVES: usize>(
         self,
         sums: &mut [[f32x16<S>; HALVES]; ROWS],
-        weights: [&Self::Weights; HALVES],
+        weights: [[&Self::Weights; HALVES]; 2],
         inputs: &[Self::Input; ROWS],
     );
 }
 
 /// Widens the weights in registers, and uses fused multiply-adds.
 #[derive(Clone, Copy)]
-struct Fused<F>(PhantomData<F>);
+struct Fused<F>(HighHalf, PhantomData<F>);
 
 impl<S: Simd, F: Format> Step<S> for Fused<F> {
     type Weights = F::Pair;
@@ -79,24 +81,25 @@ impl<S: Simd, F: Format> Step<S> for Fused<F> {
     fn step<const ROWS: usize, const HALVES: usize>(
         self,
         sums: &mut [[f32x16<S>; HALVES]; ROWS],
-        weights: [&F::Pair; HALVES],
+        weights: [[&F::Pair; HALVES]; 2],
         inputs: &[[f32; 2]; ROWS],
     ) {
-        Self::add::<S, ROWS, HALVES, true>(sums, weights, inputs);
-        Self::add::<S, ROWS, HALVES, false>(sums, weights, inputs);
+        self.add::<S, ROWS, HALVES, true>(sums, weights[0], inputs);
+        self.add::<S, ROWS, HALVES, false>(sums, weights[1], inputs);
     }
 }
 
 impl<F: Format> Fused<F> {
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize, const HALVES: usize, const ODD: bool>(
+        self,
         sums: &mut [[f32x16<S>; HALVES]; ROWS],
         weights: [&F::Pair; HALVES],
         inputs: &[[f32; 2]; ROWS],
     ) {
         let mut widened = sums[0];
         for half in 0..HALVES {
-            widened[half] = F::widen::<S, ODD>(widened[half].simd, weights[half]);
+            widened[half] = F::widen::<S, ODD>(widened[half].simd, weights[half], self.0);
         }
         for row in 0..ROWS {
             for half in 0..HALVES {
@@ -113,7 +116,7 @@ pub(super) fn max_rows<S: Simd>(_: S) -> usize {
 
 #[inline(never)]
 pub(super) fn accumulate_fused<F: Format>(kernel: Kernel, tile: Tile<F::Pair, [f32; 2]>) {
-    dispatch!(kernel.level, simd => accumulate(simd, Fused::<F>(PhantomData), tile));
+    dispatch!(kernel.level, simd => accumulate(simd, Fused::<F>(HighHalf::new(), PhantomData), tile));
 }
 
 #[inline(always)]
@@ -150,24 +153,29 @@ fn run<S: Simd, T: Step<S>, const ROWS: usize, const HALVES: usize>(
 ) {
     let inputs = tile.inputs.as_chunks::<ROWS>().0;
     let stored = &mut tile.sums[..ROWS];
-    let mut halves = [tile.panel; HALVES];
+    let mut halves = [[tile.panel; HALVES], [std::hint::black_box(tile.panel); HALVES]];
     let mut sums = [[f32x16::splat(simd, 0.0); HALVES]; ROWS];
     for half in 0..HALVES {
-        halves[half] = &tile.panel[(first_half + half) * (tile.panel.len() / 2)..][..inputs.len()];
+        for halves in &mut halves {
+            let start = (first_half + half) * (tile.panel.len() / 2);
+            halves[half] = &halves[half][start..][..inputs.len()];
+        }
         for row in 0..ROWS {
             sums[row][half] = f32x16::load_array_ref(simd, &stored[row][first_half + half]);
         }
     }
     let Ahead { start, half_bytes, stride } = tile.ahead;
     let mut ahead = start.wrapping_add(first_half * half_bytes);
-    for (pair, inputs) in inputs.iter().enumerate() {
-        let mut weights = [&halves[0][pair]; HALVES];
+    #[allow(clippy::needless_range_loop, reason = "with one index, the bounds checks fold away")]
+    for pair in 0..inputs.len() {
+        let mut weights = [[&halves[0][0][pair]; HALVES]; 2];
         for half in 0..HALVES {
-            weights[half] = &halves[half][pair];
+            weights[0][half] = &halves[0][half][pair];
+            weights[1][half] = &halves[1][half][pair];
             prefetch(ahead.wrapping_add(half * half_bytes));
         }
         ahead = ahead.wrapping_add(stride);
-        step.step(&mut sums, weights, inputs);
+        step.step(&mut sums, weights, &inputs[pair]);
     }
     for row in 0..ROWS {
         for half in 0..HALVES {

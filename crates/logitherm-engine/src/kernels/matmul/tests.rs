@@ -19,7 +19,7 @@ impl Step<Fallback> for EmulatedDot {
     fn step<const ROWS: usize, const HALVES: usize>(
         self,
         sums: &mut [[f32x16<Fallback>; HALVES]; ROWS],
-        weights: [&[u32; LANES]; HALVES],
+        [weights, _]: [[&[u32; LANES]; HALVES]; 2],
         inputs: &[u32; ROWS],
     ) {
         let flush = |value: f32| if value.is_subnormal() { 0f32.copysign(value) } else { value };
@@ -102,7 +102,7 @@ fn check<F: Format>(storage: Storage, store: impl Fn(f32) -> F::Element) {
                     precision,
                     rows,
                     &fill,
-                    &mut Inputs::default(),
+                    &mut vec![f32::NAN; rows * padded(inputs)],
                     Output::Replace(&mut product),
                 );
                 for (row, got) in product.chunks(matrix.outputs).enumerate() {

@@ -1,0 +1,41 @@
+"""Checks of the built binary against independent implementations."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).parent.parent / "target/release"
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def run(*command):
+    done = subprocess.run([str(word) for word in command], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def logitherm(*arguments):
+    return json.loads(run(BUILD / "logitherm", *arguments, "--json"))
+
+
+def table(path, name="samples", *flags):
+    lines = run(BUILD / "logitherm", "export", path, "--table", name, "--format", "jsonl", *flags)
+    return [json.loads(line) for line in lines.splitlines()]
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    run(BUILD / "examples/tiny_models", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """logitherm downloads the model, and Python's client must then find it in the cache."""
+    from huggingface_hub import hf_hub_download
+
+    logitherm("explain", "--prompt", "Hello", "-m", REAL_MODEL)
+    return Path(hf_hub_download(REAL_MODEL, "model.safetensors", local_files_only=True)).parent

@@ -1,0 +1,146 @@
+//! The forward pass.
+
+use rayon::prelude::*;
+
+use crate::{
+    Config, Error, Feed, Kernel, Precision, Sink,
+    cache::{Cache, Pages},
+    kernels::{Attention, Output, Span, padded, rms_norm, swiglu},
+    memory::Workspace,
+    weights::{Linear, Weights},
+};
+
+/// Logits are made for at most this many rows at once, which bounds their memory.
+const LOGIT_ROWS: usize = 48;
+
+pub(crate) struct Pass<'a> {
+    pub config: &'a Config,
+    pub weights: &'a Weights,
+    pub precision: Precision,
+    pub kernel: Kernel,
+}
+
+/// One row for each token of the step.
+struct Activations<'a> {
+    residual: &'a mut [f32],
+    /// The output of the latest projection, the head's included.
+    projected: &'a mut [f32],
+    attended: &'a mut [f32],
+    /// The input of the projection in progress.
+    packed: &'a mut [f32],
+}
+
+/// A row that gets logits.
+struct Wanted {
+    feed: usize,
+    offset: usize,
+    row: usize,
+}
+
+impl Pass<'_> {
+    pub fn run(
+        &self,
+        feeds: &[Feed],
+        cache: &mut Cache,
+        workspace: &mut Workspace,
+        sink: Sink,
+    ) -> Result<(), Error> {
+        let Self { config, weights, .. } = self;
+        let (mut tokens, mut spans, mut wanted, mut rotations) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (index, feed) in feeds.iter().enumerate() {
+            let (sequence, first, count) =
+                (&cache.sequences[feed.sequence.0], tokens.len(), feed.tokens.len());
+            tokens.extend(feed.tokens);
+            spans.push(Span { sequence, rows: first..first + count });
+            let offsets = count.saturating_sub(feed.rows)..count;
+            wanted.extend(offsets.map(|offset| Wanted {
+                feed: index,
+                offset,
+                row: first + offset,
+            }));
+            for position in sequence.length..sequence.length + count {
+                config.rope.push_rotation(position, &mut rotations);
+            }
+        }
+
+        let (rows, hidden, queries) =
+            (tokens.len(), padded(config.hidden), config.heads * config.head_dim);
+        let widest_output = weights.layers[0].qkv.outputs.max(weights.layers[0].gate_up.outputs);
+        let widest_input = padded(config.hidden.max(config.intermediate).max(queries));
+        let logits = wanted.len().min(LOGIT_ROWS) * weights.head.outputs;
+        let [residual, projected, attended, packed] = workspace.split([
+            rows * hidden,
+            (rows * widest_output).max(logits),
+            rows * queries,
+            rows * widest_input,
+        ])?;
+        let table = weights.matrix(&weights.embedding);
+        residual
+            .par_chunks_mut(hidden)
+            .zip(tokens)
+            .for_each(|(row, token): (_, u32)| table.copy_row(token as usize, row));
+
+        let mut activations = Activations { residual, projected, attended, packed };
+        for layer in 0..weights.layers.len() {
+            self.run_layer(layer, &spans, &rotations, &mut cache.pages, &mut activations);
+        }
+        let chunks = wanted.len().div_ceil(LOGIT_ROWS).max(1);
+        for chunk in wanted.chunks(wanted.len().div_ceil(chunks).max(1)) {
+            self.emit_logits(chunk, &mut activations, sink);
+        }
+        Ok(())
+    }
+
+    fn norm(&self, residual: &[f32], weight: &[f32], row: usize, out: &mut [f32]) {
+        let state = &residual[row * padded(self.config.hidden)..];
+        rms_norm(self.kernel, state, weight, self.config.norm_epsilon, out);
+    }
+
+    fn run_layer(
+        &self,
+        index: usize,
+        spans: &[Span],
+        rotations: &[f32],
+        pages: &mut Pages,
+        activations: &mut Activations,
+    ) {
+        let Self { config, weights, precision, kernel } = *self;
+        let Activations { residual, projected, attended, packed } = activations;
+        let (layer, rows) = (&weights.layers[index], residual.len() / padded(config.hidden));
+        let mut project =
+            |linear: &Linear, fill: &(dyn Fn(usize, &mut [f32]) + Sync), output: Output| {
+                weights.matrix(linear).multiply(kernel, precision, rows, fill, packed, output);
+            };
+
+        let normed = |row, out: &mut [f32]| self.norm(residual, &layer.attention_norm, row, out);
+        project(&layer.qkv, &normed, Output::Replace(projected));
+        let qk_norms = layer.qk_norms.as_ref();
+        let attention =
+            Attention { kernel, config, layer: index, qk_norms, qkv: projected, rotations };
+        attention.run(precision, spans, pages, attended);
+        let heads = |row: usize, out: &mut [f32]| {
+            out.copy_from_slice(&attended[row * out.len()..][..out.len()])
+        };
+        project(&layer.output, &heads, Output::Add(residual));
+
+        let normed = |row, out: &mut [f32]| self.norm(residual, &layer.mlp_norm, row, out);
+        project(&layer.gate_up, &normed, Output::Replace(projected));
+        let both = layer.gate_up.outputs;
+        let gated =
+            |row: usize, out: &mut [f32]| swiglu(kernel, &projected[row * both..][..both], out);
+        project(&layer.down, &gated, Output::Add(residual));
+    }
+
+    fn emit_logits(&self, wanted: &[Wanted], activations: &mut Activations, sink: Sink) {
+        let Self { config, weights, precision, kernel } = *self;
+        let Activations { residual, projected: logits, packed, .. } = activations;
+        let normed = |at: usize, out: &mut [f32]| {
+            self.norm(residual, &weights.final_norm, wanted[at].row, out)
+        };
+        let head = weights.matrix(&weights.head);
+        head.multiply(kernel, precision, wanted.len(), &normed, packed, Output::Replace(logits));
+        let rows = logits.par_chunks(head.outputs).zip(wanted).with_max_len(1);
+        rows.for_each(|(row, wanted)| sink(wanted.feed, wanted.offset, &row[..config.vocabulary]));
+    }
+}

@@ -1,0 +1,162 @@
+//! Downloads from a mock of the hub, which like the real one sends weights to a storage host.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    path::PathBuf,
+    process::Output,
+    sync::{Arc, Mutex},
+};
+
+use logitherm_fixtures::TinyModel;
+
+use crate::sandbox::{Sandbox, assert_failure};
+
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Storage {
+    Sound,
+    /// Hangs up halfway through each file, unless it is asked for the rest.
+    Flaky,
+    Corrupt,
+}
+
+struct Server {
+    url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+fn serve(answer: impl Fn(&str, &str) -> (String, Vec<u8>) + Send + 'static) -> Server {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = Server {
+        url: format!("http://{}", listener.local_addr().unwrap()),
+        requests: Arc::default(),
+    };
+    let log = server.requests.clone();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines: Vec<String> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let request = lines.join("\n");
+            let (head, body) = answer(request.split(' ').nth(1).unwrap(), &request);
+            let body = if request.starts_with("HEAD") { &[][..] } else { &body };
+            log.lock().unwrap().push(request);
+            let _ = stream.write_all(
+                &[format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(), body]
+                    .concat(),
+            );
+        }
+    });
+    server
+}
+
+fn mock(model: PathBuf, kind: Storage) -> (Server, Server) {
+    let read = move |path: &str| std::fs::read(model.join(path.rsplit('/').next().unwrap()));
+    let stored = read.clone();
+    let storage = serve(move |path, request| {
+        let mut body = stored(path).unwrap();
+        body[0] ^= u8::from(kind == Storage::Corrupt);
+        if let Some((_, range)) = request.split_once("range: bytes=") {
+            body.drain(..range.split('-').next().unwrap().parse::<usize>().unwrap());
+            return (format!("206 Partial Content\r\ncontent-length: {}", body.len()), body);
+        }
+        let head = format!("200 OK\r\ncontent-length: {}", body.len());
+        body.truncate(body.len() / if kind == Storage::Flaky { 2 } else { 1 });
+        (head, body)
+    });
+    let storage_url = storage.url.clone();
+    let hub = serve(move |path, _| {
+        if let Some(rest) = path.strip_prefix("/old/name/") {
+            return (
+                format!(
+                    "307 Temporary Redirect\r\nlocation: /tiny/model/{rest}\r\ncontent-length: 0"
+                ),
+                vec![],
+            );
+        }
+        let (true, Ok(body)) = (path.starts_with("/tiny/model/resolve/"), read(path)) else {
+            return ("404 Not Found\r\ncontent-length: 0".into(), vec![]);
+        };
+        let (size, sha) = (
+            body.len(),
+            format!("{:?}", ring::digest::digest(&ring::digest::SHA256, &body))
+                .replace("SHA256:", ""),
+        );
+        if path.ends_with(".safetensors") {
+            let linked = format!(
+                "x-linked-etag: \"{sha}\"\r\nx-linked-size: {size}\r\nlocation: {storage_url}{path}"
+            );
+            return (
+                format!("302 Found\r\nx-repo-commit: {COMMIT}\r\n{linked}\r\ncontent-length: 0"),
+                vec![],
+            );
+        }
+        (
+            format!(
+                "200 OK\r\nx-repo-commit: {COMMIT}\r\netag: W/\"{}\"\r\ncontent-length: {size}",
+                &sha[..40]
+            ),
+            body,
+        )
+    });
+    (hub, storage)
+}
+
+fn sweep(sandbox: &Sandbox, endpoint: &str, id: &str) -> Output {
+    let mut command = sandbox.command(&format!("sweep -m {id} --max-tokens 3 -o hub.db"));
+    command
+        .env_remove("HF_HUB_OFFLINE")
+        .env("HF_ENDPOINT", endpoint)
+        .env("HF_TOKEN", "hf_secret")
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn a_download_is_cached_and_the_token_goes_to_the_hub_alone() {
+    for (kind, shards, id) in [(Storage::Sound, 1, "tiny/model"), (Storage::Flaky, 2, "old/name")] {
+        let sandbox = Sandbox::with(&TinyModel { shards, ..TinyModel::llama() });
+        let (hub, storage) = mock(sandbox.path("model"), kind);
+        let output = sweep(&sandbox, &hub.url, id);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        sandbox.sweep("--max-tokens 3 -o folder.db");
+        assert_eq!(sandbox.tables("hub.db"), sandbox.tables("folder.db"));
+        assert_eq!(
+            sandbox.read(&format!("hf/hub/models--{}/refs/main", id.replace('/', "--"))),
+            COMMIT.as_bytes()
+        );
+
+        assert!(
+            hub.requests
+                .lock()
+                .unwrap()
+                .drain(..)
+                .all(|request| request.contains("Bearer hf_secret"))
+        );
+        assert!(!storage.requests.lock().unwrap().concat().contains("hf_secret"));
+        assert!(!String::from_utf8_lossy(&sandbox.read("hub.db")).contains("hf_secret"));
+        assert!(sweep(&sandbox, &hub.url, id).status.success());
+        assert!(hub.requests.lock().unwrap().is_empty());
+    }
+}
+
+#[test]
+fn a_hub_that_fails_gets_one_clear_message() {
+    let sandbox = Sandbox::new();
+    let (hub, _storage) = mock(sandbox.path("model"), Storage::Corrupt);
+    assert_failure(&sweep(&sandbox, &hub.url, "no/such"), 1, &["no/such", "no such model"]);
+    assert_failure(
+        &sweep(&sandbox, &hub.url, "tiny/model"),
+        1,
+        &["model.safetensors arrived damaged"],
+    );
+
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let output = sweep(&sandbox, &format!("http://user:password@{closed}"), "other/model");
+    assert_failure(&output, 1, &["other/model", "network"]);
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("password"));
+}
