@@ -23,8 +23,8 @@ pub enum Error {
     #[error("interrupted")]
     Cancelled,
     /// A job stopped partway through a run file, which holds all that it had finished.
-    #[error("{cause}\n{} keeps the {samples} finished samples; the same command carries on from there", run.display())]
-    Unfinished { cause: Box<Error>, run: PathBuf, samples: usize },
+    #[error("{cause}\n{} keeps the {kept}; the same command carries on from there", run.display())]
+    Unfinished { cause: Box<Error>, run: PathBuf, kept: String },
 }
 
 impl Error {
@@ -34,6 +34,14 @@ impl Error {
 
     pub(crate) fn damaged_output(cause: logitherm_math::RowError) -> Self {
         Self::Model(format!("the model's output is damaged, and its weights may be too: {cause}"))
+    }
+
+    pub(crate) fn unfinished(self, run: &Path, count: usize, items: &str) -> Self {
+        Self::Unfinished {
+            cause: self.into(),
+            run: run.to_owned(),
+            kept: format!("{count} finished {items}"),
+        }
     }
 
     pub(crate) fn item(place: impl ToString, cause: impl ToString) -> Self {

@@ -24,11 +24,13 @@ mod output;
 mod run;
 mod settings;
 pub mod source;
+mod stats;
 
 pub use cell::{Cell, Cells};
 pub use error::{Error, Result};
-pub use input::{Prompt, Prompts};
+pub use input::{Prompt, Prompts, Texts};
 pub use logitherm_math::{Feature, Features, Temperature};
 pub use model::{LocalModel, ModelSettings, NUMERICS, Precision, Resources};
 pub use observer::{Observer, Silent, Unit};
 pub use settings::{Framing, Shard, Temperatures, TypedTemperature};
+pub use stats::Estimate;

@@ -78,16 +78,19 @@ impl Temperatures {
 
     /// Each temperature with its head.
     pub(crate) fn paired(&self) -> Result<Vec<(&TypedTemperature, Option<usize>)>> {
-        let (count, heads) = (self.temperature.len(), self.head.len());
-        require(count > 0, "give at least one temperature")?;
-        require(!self.head.contains(&0), "--head must be at least 1")?;
-        let mismatch = format!(
-            "--head has {heads} values for {count} temperatures; give one, or one for each"
-        );
-        require(heads <= 1 || heads == count, mismatch)?;
-        let head = |index: usize| self.head.get(index).or(self.head.first()).copied();
-        Ok(self.temperature.iter().enumerate().map(|(index, typed)| (typed, head(index))).collect())
+        require(!self.temperature.is_empty(), "give at least one temperature")?;
+        Ok(self.temperature.iter().zip(heads_for(&self.head, self.temperature.len())?).collect())
     }
+}
+
+/// The head at each of `count` temperatures, from none, one for all, or one for each.
+pub(crate) fn heads_for(sizes: &[usize], count: usize) -> Result<Vec<Option<usize>>> {
+    let heads = sizes.len();
+    require(!sizes.contains(&0), "--head must be at least 1")?;
+    let mismatch =
+        format!("--head has {heads} values for {count} temperatures; give one, or one for each");
+    require(heads <= 1 || heads == count, mismatch)?;
+    Ok((0..count).map(|index| sizes.get(index).or(sizes.first()).copied()).collect())
 }
 
 /// How a prompt is put to the model.
@@ -117,6 +120,17 @@ impl Framing {
                 .notice("this model has no chat template, so it continues prompts as plain text");
         }
         Ok(Self { raw, system: self.system.clone() })
+    }
+
+    /// The settings that a run must keep to.
+    pub(crate) fn binding(&self) -> [(String, serde_json::Value); 2] {
+        [("--system".into(), self.system.clone().into()), ("--raw".into(), self.raw.into())]
+    }
+
+    /// What a run was made with.
+    pub(crate) fn of_run(settings: &serde_json::Map<String, serde_json::Value>) -> Self {
+        let system = settings.get("--system").and_then(|text| text.as_str()).map(str::to_owned);
+        Self { system, raw: settings.get("--raw").is_some_and(|raw| raw == true) }
     }
 
     pub(crate) fn input(&self, prompt: &Prompt) -> Result<Input> {

@@ -16,6 +16,12 @@ pub trait Source {
 
     /// Writes a sample for each request. Progress counts `max_tokens` for each.
     fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()>;
+
+    /// Measures each given text, whole, as the answer to its input.
+    fn score(&mut self, batch: Batch<Scoring, Passage>) -> Result<()>;
+
+    /// Gives the probability of each label, or the reason why that one request cannot be put.
+    fn choose(&mut self, batch: Batch<Choice, Result<Vec<f64>>>) -> Result<()>;
 }
 
 /// Requests that are drawn as there is room for them, and answered in any order.
@@ -103,6 +109,24 @@ pub struct Generation {
     pub sample: u32,
     pub max_tokens: usize,
     pub ignore_eos: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scoring {
+    pub input: Input,
+    pub text: String,
+    /// The tokens that the text was written in, if known. A model that has them all reads those.
+    pub tokens: Vec<Token>,
+    pub gauge: Gauge,
+}
+
+/// A question whose answer is one of a few labels. The input may quote untrusted text.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub input: Input,
+    /// Words that the answer starts with, before the label.
+    pub lead: String,
+    pub labels: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

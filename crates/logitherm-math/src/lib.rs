@@ -27,6 +27,6 @@ mod temperature;
 pub use aggregate::{AGGREGATES, aggregates, percentile};
 pub use feature::{Feature, Features};
 pub use meter::{Meter, Reading};
-pub use random::{Purpose, RandomKey};
+pub use random::{Purpose, RandomKey, RandomStream};
 pub use row::{RowError, top_tokens};
 pub use temperature::{Temperature, TemperatureError};

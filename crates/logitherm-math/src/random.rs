@@ -30,3 +30,34 @@ impl RandomKey {
         u64::from_le_bytes(hash.as_bytes().as_chunks().0[0])
     }
 }
+
+/// A stream of random numbers for work, such as a bootstrap, that has one fixed order.
+pub struct RandomStream {
+    reader: blake3::OutputReader,
+    words: [[u8; 8]; 128],
+    used: usize,
+}
+
+impl RandomStream {
+    pub fn new(seed: u64, name: &str) -> Self {
+        let mut hasher = blake3::Hasher::new_derive_key("logitherm stream");
+        let reader = hasher.update(&seed.to_le_bytes()).update(name.as_bytes()).finalize_xof();
+        Self { reader, words: [[0; 8]; 128], used: 128 }
+    }
+
+    /// A number from 0 to `limit` - 1.
+    pub fn below(&mut self, limit: usize) -> usize {
+        if self.used == self.words.len() {
+            self.reader.fill(self.words.as_flattened_mut());
+            self.used = 0;
+        }
+        self.used += 1;
+        ((u128::from(u64::from_le_bytes(self.words[self.used - 1])) * limit as u128) >> 64) as usize
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            items.swap(last, self.below(last + 1));
+        }
+    }
+}

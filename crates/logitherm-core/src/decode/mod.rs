@@ -1,6 +1,9 @@
 //! The one decode loop. It owns admission, prefix sharing and eviction; what to do with a row of
 //! logits is up to each request's [`Policy`].
 
+mod choose;
+mod forced;
+mod measured;
 mod peek;
 mod sample;
 mod scheduler;
@@ -11,7 +14,7 @@ use logitherm_engine::{Feed, SequenceId, Sink};
 use logitherm_math::{Meter, RowError};
 
 use self::scheduler::{Running, Scheduler};
-pub(crate) use self::{peek::Peek, sample::Sample};
+pub(crate) use self::{choose::Choose, forced::Forced, peek::Peek, sample::Sample};
 use crate::{Error, Result, source::Batch};
 
 /// A model that extends cached sequences by a step at a time.
@@ -31,8 +34,8 @@ pub(crate) trait Policy: Sync {
     /// Every token that the model is to read, from the first.
     fn tokens(&self) -> &[u32];
 
-    /// The position of the first token whose row is still wanted, as are all after it. Tokens
-    /// before it must stay as they are; moving it back rewinds. With none left, the request ends.
+    /// The position of the first token whose row is still wanted, as are all after it. Moving it
+    /// back, or changing earlier tokens, rewinds. With no row left, the request ends.
     fn first_wanted(&self) -> usize;
 
     /// Looks at the row that follows `position`. This runs on the worker threads.
@@ -70,6 +73,18 @@ impl Decoder {
             self.scheduler.evict(request);
         }
         outcome
+    }
+
+    /// Runs the policy that `policy` makes of each request.
+    pub fn run_with<Request, P: Policy>(
+        &mut self,
+        batch: Batch<Request, P::Reply>,
+        policy: impl Fn(Request) -> Result<P>,
+    ) -> Result<()> {
+        let Batch { requests, done, observer } = batch;
+        let requests = &mut requests
+            .map(|request| request.and_then(|(tag, request)| Ok((tag, policy(request)?))));
+        self.run(Batch { requests, done, observer })
     }
 
     fn drive<P: Policy>(
@@ -123,7 +138,8 @@ impl Decoder {
         })?;
 
         for part in &plan {
-            running[part.request].cached = part.positions.end;
+            let Running { policy, cached, .. } = &mut running[part.request];
+            cached.extend(&policy.tokens()[part.positions.clone()]);
         }
         let mut readings = readings.into_inner().expect("no worker panics");
         readings.sort_by_key(|&(request, position, _)| (request, position));

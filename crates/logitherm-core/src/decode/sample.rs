@@ -1,10 +1,13 @@
-use logitherm_math::{Features, Meter, Purpose, RandomKey, RowError};
+use logitherm_math::{Meter, Purpose, RandomKey, RowError};
 
-use super::Policy;
+use super::{
+    Policy,
+    measured::{Measured, passage},
+};
 use crate::{
     Observer,
     model::Codec,
-    source::{Finish, Gauge, Generation, Passage, Token},
+    source::{Finish, Generation, Passage},
 };
 
 /// Draws each token from q, and measures it.
@@ -19,12 +22,6 @@ pub(crate) struct Sample<'a> {
     finish: Option<Finish>,
     codec: &'a Codec,
     observer: &'a dyn Observer,
-}
-
-pub(crate) struct Measured {
-    token: u32,
-    exact: Features,
-    head: Option<Features>,
 }
 
 impl<'a> Sample<'a> {
@@ -65,12 +62,8 @@ impl Policy for Sample<'_> {
     }
 
     fn read(&self, meter: &mut Meter, _: usize, logits: &[f32]) -> Result<Measured, RowError> {
-        let Gauge { temperature, head } = self.request.gauge;
-        let mut reading = meter.read(logits, temperature)?;
-        let token = reading.draw(self.key.bits(self.measured.len(), Purpose::Token, 0));
-        let exact = reading.features(Some(token));
-        let head = head.map(|size| meter.head_features(logits, temperature, size, Some(token)));
-        Ok(Measured { token, exact, head: head.transpose()? })
+        let bits = self.key.bits(self.measured.len(), Purpose::Token, 0);
+        Measured::new(meter, logits, self.request.gauge, |reading| reading.draw(bits))
     }
 
     fn accept(&mut self, measured: Measured) {
@@ -88,16 +81,7 @@ impl Policy for Sample<'_> {
     }
 
     fn finish(self) -> Passage {
-        let token = |measured: &Measured| Token {
-            id: Some(measured.token),
-            bytes: self.codec.bytes(measured.token),
-            features: measured.exact,
-        };
-        Passage {
-            text: self.codec.text(&self.request.input, &self.tokens[self.prompt_length..]),
-            finish: self.finish,
-            tokens: self.measured.iter().map(token).collect(),
-            head_features: self.measured.iter().filter_map(|measured| measured.head).collect(),
-        }
+        let text = self.codec.text(&self.request.input, &self.tokens[self.prompt_length..]);
+        passage(text, self.finish, &self.measured, self.codec)
     }
 }

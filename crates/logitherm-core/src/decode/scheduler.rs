@@ -17,13 +17,13 @@ pub(super) struct Running<P> {
     pub policy: P,
     /// None before its first step, and after an eviction.
     sequence: Option<SequenceId>,
-    /// How many of its tokens the sequence holds.
-    pub cached: usize,
+    /// The tokens that the sequence holds.
+    pub cached: Vec<u32>,
 }
 
 impl<P: Policy> Running<P> {
     pub fn new(tag: usize, policy: P) -> Self {
-        Self { tag, policy, sequence: None, cached: 0 }
+        Self { tag, policy, sequence: None, cached: Vec::new() }
     }
 
     /// Shared pages count for each holder, so the limit is never passed.
@@ -51,7 +51,7 @@ pub(super) struct Scheduler {
     retired: Vec<(SequenceId, Vec<u32>)>,
 }
 
-fn common_prefix(a: &[u32], b: &[u32]) -> usize {
+pub(super) fn common_prefix(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
@@ -71,7 +71,7 @@ impl Scheduler {
         if let Some(sequence) = request.sequence.take() {
             self.model.free(sequence);
         }
-        request.cached = 0;
+        request.cached.clear();
     }
 
     pub fn plan<P: Policy>(&mut self, running: &mut [Running<P>]) -> Vec<Part> {
@@ -91,15 +91,12 @@ impl Scheduler {
                 self.attach(running, index);
             }
             let request = &running[index];
-            let unread = request.policy.tokens().len() - request.cached;
+            let start = request.cached.len();
+            let unread = request.policy.tokens().len() - start;
             // A request that is decoding never waits behind the prompts of others.
             let count = if unread == 1 { 1 } else { unread.min(budget) };
             if let Some(sequence) = request.sequence.filter(|_| count > 0) {
-                parts.push(Part {
-                    request: index,
-                    sequence,
-                    positions: request.cached..request.cached + count,
-                });
+                parts.push(Part { request: index, sequence, positions: start..start + count });
                 budget = budget.saturating_sub(count);
             }
         }
@@ -116,9 +113,7 @@ impl Scheduler {
     fn attach<P: Policy>(&mut self, running: &mut [Running<P>], index: usize) {
         let policy = &running[index].policy;
         let reusable = &policy.tokens()[..policy.first_wanted()];
-        let live = running
-            .iter()
-            .filter_map(|other| Some((other.sequence?, &other.policy.tokens()[..other.cached])));
+        let live = running.iter().filter_map(|other| Some((other.sequence?, &other.cached[..])));
         let retired = self.retired.iter().map(|(sequence, tokens)| (*sequence, &tokens[..]));
         let best = live
             .chain(retired)
@@ -137,22 +132,22 @@ impl Scheduler {
             None => self.model.open(),
         };
         self.model.truncate(sequence, shared);
-        (running[index].sequence, running[index].cached) = (Some(sequence), shared);
+        running[index].cached = reusable[..shared].to_vec();
+        running[index].sequence = Some(sequence);
     }
 
     /// After a step: rewinds the requests that went back, and takes out those that are finished.
     pub fn retire<P: Policy>(&mut self, running: &mut Vec<Running<P>>) -> Vec<Running<P>> {
         for request in running.iter_mut() {
-            let valid = request.policy.first_wanted().min(request.policy.tokens().len());
-            if let Some(sequence) = request.sequence.filter(|_| request.cached > valid) {
-                request.cached = valid;
+            let valid = common_prefix(&request.cached, request.policy.tokens())
+                .min(request.policy.first_wanted());
+            if let Some(sequence) = request.sequence.filter(|_| request.cached.len() > valid) {
+                request.cached.truncate(valid);
                 self.model.truncate(sequence, valid);
             }
         }
         let finished: Vec<_> = running.extract_if(.., |request| request.is_finished()).collect();
-        let cached = |request: &Running<P>| {
-            Some((request.sequence?, request.policy.tokens()[..request.cached].to_vec()))
-        };
+        let cached = |request: &Running<P>| Some((request.sequence?, request.cached.clone()));
         self.retired.extend(finished.iter().filter_map(cached));
         finished
     }

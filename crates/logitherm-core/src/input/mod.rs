@@ -3,9 +3,18 @@
 mod delimited;
 mod json;
 mod npy;
+mod numbers;
 mod prompts;
+mod ratings;
 mod table;
+mod texts;
+mod unique;
 
 pub(crate) use npy::LogitsFile;
+pub(crate) use numbers::{mostly_numbers, numbers};
 pub use prompts::{Prompt, Prompts};
-pub(crate) use table::{Origin, Record, Table};
+pub(crate) use ratings::read_ratings;
+pub(crate) use table::{Origin, Record, Table, read_text, same_name};
+pub(crate) use texts::Text;
+pub use texts::Texts;
+pub(crate) use unique::Identified;

@@ -1,9 +1,12 @@
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::{Origin, Record, Table};
-use crate::{Error, Observer, Result, Silent, source::Message};
+use super::{
+    Origin, Record, Table,
+    unique::{Identified, Unique},
+};
+use crate::{Observer, Result, Silent, source::Message};
 
 const BUILT_IN: [&str; 4] = [
     "Write a short story about a lighthouse keeper who finds a door at the bottom of the sea.",
@@ -12,7 +15,7 @@ const BUILT_IN: [&str; 4] = [
     "Invent a holiday, and explain how people celebrate it.",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prompt {
     /// The user's, or else made from the content.
     pub id: String,
@@ -62,8 +65,14 @@ impl Prompt {
         let id = id.unwrap_or_else(|| content_id('p', &serde_json::json!([text, messages])));
         Ok(Some(Self { id, text, messages, columns: Map::new(), place: record.place.clone() }))
     }
+}
 
-    pub(crate) fn has_same_content(&self, other: &Self) -> bool {
+impl Identified for Prompt {
+    fn id_and_place(&self) -> (&str, &str) {
+        (&self.id, &self.place)
+    }
+
+    fn has_same_content(&self, other: &Self) -> bool {
         (&self.text, &self.messages) == (&other.text, &other.messages)
     }
 }
@@ -104,47 +113,22 @@ impl Prompts {
 
     /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
-        let Table { origin, records } = Table::read(path, &["prompt", "messages"], observer)?;
-        let name =
-            if path == Path::new("-") { origin.name.clone() } else { path.display().to_string() };
+        let Table { name, origin, records } = Table::read(path, &["prompt", "messages"], observer)?;
         Ok(Self { origin: Some(origin), ..Self::from_records(records, &name, observer)? })
     }
 
     fn from_records(records: Vec<Record>, name: &str, observer: &dyn Observer) -> Result<Self> {
-        let (mut prompts, mut indices) = (Vec::<Prompt>::new(), HashMap::new());
-        let (mut first_repeat, mut repeats) = (None, 0);
+        let mut unique = Unique::new("prompt");
         for mut record in records {
-            let id = match record.take_text("prompt_id")? {
+            let id = match record.take_word("prompt_id")? {
                 Some(id) => Some(id),
-                None => record.take_text("id")?,
+                None => record.take_word("id")?,
             };
             let prompt = Prompt::take(&mut record, id)?
                 .ok_or_else(|| record.error("`prompt` is missing or empty"))?;
-            let index = *indices.entry(prompt.id.clone()).or_insert(prompts.len());
-            match prompts.get(index) {
-                None => prompts.push(Prompt { columns: record.fields, ..prompt }),
-                Some(earlier) if earlier.has_same_content(&prompt) => {
-                    first_repeat.get_or_insert_with(|| {
-                        format!("{} repeats {}", prompt.place, earlier.place)
-                    });
-                    repeats += 1;
-                }
-                Some(earlier) => {
-                    return Err(record.error(format!(
-                        "the id `{}` already names another prompt, at {}",
-                        prompt.id, earlier.place
-                    )));
-                }
-            }
+            unique.add(Prompt { columns: record.fields, ..prompt })?;
         }
-        if let Some(example) = first_repeat {
-            observer
-                .notice(&format!("a duplicate prompt runs once ({repeats} left out): {example}"));
-        }
-        if prompts.is_empty() {
-            return Err(Error::item(name, "there are no prompts in it"));
-        }
-        Ok(Self { prompts, origin: None })
+        Ok(Self { prompts: unique.finish(name, observer)?, origin: None })
     }
 
     /// The first `limit` prompts, or all of them.

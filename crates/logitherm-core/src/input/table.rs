@@ -11,6 +11,8 @@ use crate::{Cell, Error, Observer, Result, error::InFile};
 const MAX_BYTES: u64 = 256 << 20;
 
 pub(crate) struct Table {
+    /// What messages call the file.
+    pub name: String,
     pub origin: Origin,
     pub records: Vec<Record>,
 }
@@ -54,21 +56,8 @@ impl Table {
     /// Reads a file, or standard input for `-`. A header is the first row that names one of
     /// `keys`, and a plain line or a bare JSON string is a value of the first of them.
     pub fn read(path: &Path, keys: &[&str], observer: &dyn Observer) -> Result<Self> {
-        let is_stdin = path == Path::new("-");
-        let reader: Box<dyn Read> = if is_stdin {
-            Box::new(std::io::stdin())
-        } else {
-            Box::new(File::open(path).in_file(path)?)
-        };
-        let path = if is_stdin { Path::new("standard input") } else { path };
-        let mut bytes = Vec::new();
-        if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).in_file(path)? as u64 > MAX_BYTES {
-            return Err(Error::file(
-                path,
-                format!("an input is at most {} MiB; split it", MAX_BYTES >> 20),
-            ));
-        }
-        let text = decode(path, &bytes, observer)?;
+        let (text, origin) = read_text(path, observer)?;
+        let path = label(path);
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let records = match extension.as_str() {
             "json" | "jsonl" | "ndjson" => json::records(path, &text, keys)?,
@@ -77,8 +66,31 @@ impl Table {
             _ if delimited::starts(&text, keys) => delimited::records(path, &text, keys)?,
             _ => lines(path, &text, keys[0]),
         };
-        Ok(Self { origin: Origin::new(path, blake3::hash(&bytes)), records })
+        Ok(Self { name: path.display().to_string(), origin, records })
     }
+}
+
+fn label(path: &Path) -> &Path {
+    if path == Path::new("-") { Path::new("standard input") } else { path }
+}
+
+/// A file's text, or standard input's for `-`, with every line ending as `\n`.
+pub(crate) fn read_text(path: &Path, observer: &dyn Observer) -> Result<(String, Origin)> {
+    let is_stdin = path == Path::new("-");
+    let reader: Box<dyn Read> = if is_stdin {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path).in_file(path)?)
+    };
+    let path = label(path);
+    let mut bytes = Vec::new();
+    if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).in_file(path)? as u64 > MAX_BYTES {
+        return Err(Error::file(
+            path,
+            format!("an input is at most {} MiB; split it", MAX_BYTES >> 20),
+        ));
+    }
+    Ok((decode(path, &bytes, observer)?, Origin::new(path, blake3::hash(&bytes))))
 }
 
 fn decode(path: &Path, bytes: &[u8], observer: &dyn Observer) -> Result<String> {
@@ -119,6 +131,10 @@ impl Record {
         Error::item(&self.place, cause)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.fields.keys().any(|column| same_name(column, name))
+    }
+
     /// Removes a column, and returns its value unless that is null or blank.
     pub fn take(&mut self, name: &str) -> Result<Option<Value>> {
         let columns: Vec<String> =
@@ -141,5 +157,10 @@ impl Record {
             }
             value => Ok(value.map(|value| Cell::from(value).to_string())),
         }
+    }
+
+    /// Removes a column that holds an id or a name, around which spaces mean nothing.
+    pub fn take_word(&mut self, name: &str) -> Result<Option<String>> {
+        Ok(self.take_text(name)?.map(|text| text.trim().to_owned()))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     Error, Observer, Result, Unit,
     error::{InFile, require},
     output::draft,
-    run::{Key, Measurement, RunFile, Sample},
+    run::{Key, Measurement, Rating, RunFile, Sample},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -69,9 +69,7 @@ impl<'a> Keys<'a> {
     }
 
     fn get(&self, key: Key) -> Result<Key> {
-        self.1.get(&key).copied().ok_or_else(|| {
-            self.0.error("the run is damaged: a sample refers to a row that is gone")
-        })
+        self.1.get(&key).copied().ok_or_else(|| self.0.damaged())
     }
 }
 
@@ -143,6 +141,19 @@ fn absorb(
                     &Measurement { model, tokens: shard.tokens(key)?, ..measurement },
                 )?;
             }
+        }
+        let known = merged.ratings(target)?;
+        for rating in shard.ratings(key)?.iter().filter(|rating| !known.contains(rating)) {
+            let Rating { panel, rater, criterion, .. } = rating;
+            if known.iter().any(|other| {
+                (&other.panel, &other.rater, &other.criterion) == (panel, rater, criterion)
+            }) {
+                return Err(shard.error(format!(
+                    "{rater} rates `{}` otherwise on {criterion} in an earlier run",
+                    sample.id
+                )));
+            }
+            merged.put_rating(target, rating)?;
         }
         observer.advance(1);
     }

@@ -1,11 +1,16 @@
 //! One module for each command: its settings, its result, and `run`.
 
+pub mod evaluate;
 pub mod explain;
 pub mod export;
+pub mod judge;
 pub mod merge;
+mod samples;
+pub mod score;
 mod summary;
 pub mod sweep;
 
+pub use samples::column_name;
 pub use summary::{ConditionSummary, Summary};
 
 /// A file under `runs/` named from the model and from all that defines the run, so that the same
@@ -23,4 +28,31 @@ fn default_path(
         source.identity().short_name(),
         &hasher.finalize().to_hex()[..10]
     ))
+}
+
+/// The indices of the items of each prompt, in order of first appearance. An item without a prompt
+/// stands alone.
+fn by_prompt<P: std::hash::Hash + Eq>(
+    prompts: impl IntoIterator<Item = Option<P>>,
+) -> Vec<Vec<usize>> {
+    let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
+    for (index, prompt) in prompts.into_iter().enumerate() {
+        let place =
+            prompt.map_or(groups.len(), |prompt| *places.entry(prompt).or_insert(groups.len()));
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(index);
+    }
+    groups
+}
+
+/// The groups that `--limit` and `--shard` leave.
+fn select<T>(
+    groups: Vec<T>,
+    limit: Option<usize>,
+    shard: Option<crate::Shard>,
+) -> impl Iterator<Item = T> {
+    let groups = groups.into_iter().take(limit.unwrap_or(usize::MAX)).enumerate();
+    groups
+        .filter(move |(index, _)| shard.is_none_or(|shard| shard.holds(*index)))
+        .map(|(_, group)| group)
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::samples::column_name;
 use crate::{
     Cells, Result, TypedTemperature,
-    run::{EXACT, Key, RunFile},
+    run::{Key, RunFile},
 };
 
 /// The measures that are averaged. Surprise is averaged as a logarithm, unlike perplexity, so
@@ -43,11 +44,6 @@ struct Tally {
     samples: usize,
     sums: BTreeMap<String, (f64, usize)>,
     example: Option<String>,
-}
-
-/// The column of a measure in the `samples` table.
-pub(super) fn column_name(measurement: &str, measure: &str) -> String {
-    if measurement == EXACT { measure.to_owned() } else { format!("{measurement}:{measure}") }
 }
 
 impl Summary {

@@ -13,7 +13,7 @@ use super::Summary;
 use crate::{
     Error, Framing, Observer, Prompt, Prompts, Result, Shard, Temperatures, Unit,
     error::require,
-    run::{Condition, Key, Measurement, RunFile, Sample, StoredPrompt},
+    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
     source::{Batch, Gauge, Generation, Passage, Source},
 };
 
@@ -137,11 +137,7 @@ pub fn run(
         Ok(())
     };
     let outcome = source.generate(Batch { requests, done, observer });
-    outcome.map_err(|cause| Error::Unfinished {
-        cause: cause.into(),
-        run: plan.run.path.clone(),
-        samples: finished,
-    })?;
+    outcome.map_err(|cause| cause.unfinished(&plan.run.path, finished, "samples"))?;
     let seconds = start.elapsed().as_secs_f64();
 
     let keys = plan.slots().filter_map(|slot| plan.run.find_sample(&plan.id(slot)).transpose());
@@ -199,12 +195,11 @@ impl<'a> Plan<'a> {
 
         let mut binding = Map::from_iter([("job".to_owned(), json!("sweep"))]);
         binding.extend(source.identity().fingerprint());
+        binding.extend(framing.binding());
         let options = [
             ("seed", json!(settings.seed)),
             ("max-tokens", json!(settings.max_tokens)),
             ("ignore-eos", json!(settings.ignore_eos)),
-            ("system", json!(framing.system)),
-            ("raw", json!(framing.raw)),
         ];
         binding.extend(options.map(|(name, value)| (format!("--{name}"), value)));
         binding.extend(
@@ -301,7 +296,7 @@ impl<'a> Plan<'a> {
             token_ids: passage.tokens.iter().map(|token| token.id).collect(),
             columns: Map::new(),
         })?;
-        Measurement::of(passage, self.model, gauge)
+        Measurement::of(passage, self.model, gauge, [EXACT, HEAD])
             .iter()
             .try_for_each(|measurement| self.run.add_measurement(key, measurement))
     }

@@ -24,6 +24,7 @@ pub(crate) struct Codec {
     byte_level: bool,
     /// The added tokens, each with whether it is a marker that belongs in no text.
     added: HashMap<u32, bool>,
+    markers: Vec<String>,
     begin_token: Option<String>,
     pub end_tokens: BTreeSet<u32>,
     /// One more than the largest id. Rows of the head beyond it have no token.
@@ -88,12 +89,17 @@ impl Codec {
             template_source.as_deref().map(|source| Template::new(source, special_tokens.clone()));
         let setup =
             serde_json::json!([config, template_source, special_tokens, end_tokens]).to_string();
-        let added = tokenizer.get_added_vocabulary().get_added_tokens_decoder();
+        let added: Vec<_> = tokenizer.get_added_vocabulary().get_added_tokens_decoder().collect();
         Ok(Self {
             template: template.transpose().in_file(folder)?,
             template_source,
             byte_level: matches!(tokenizer.get_model(), Model::BPE(model) if model.is_byte_level()),
-            added: added.map(|(id, token)| (id, token.special)).collect(),
+            added: added.iter().map(|(id, token)| (*id, token.special)).collect(),
+            markers: added
+                .into_iter()
+                .filter(|(_, token)| token.special)
+                .map(|(_, token)| token.content)
+                .collect(),
             begin_token: special("bos_token").map(str::to_owned),
             end_tokens,
             size: tokenizer.get_vocab(true).map(|(_, id)| id as usize + 1).max().unwrap_or(0),
@@ -123,11 +129,32 @@ impl Codec {
                 return Err(Error::Model("this model has no chat template".into()));
             }
         };
-        let token_ids = self.encode(
+        let mut token_ids = self.encode(
             &rendered,
             EncodeOptions::default().with_add_special_tokens(add_special_tokens),
         )?;
+        // Plain text that has no prompt follows the token that parts documents.
+        let opening = self.begin_token.as_ref().and_then(|token| self.tokenizer.token_to_id(token));
+        let opening = opening.or(self.end_tokens.first().copied()).filter(|_| token_ids.is_empty());
+        token_ids.extend(opening);
         Ok(Prepared { rendered, token_ids })
+    }
+
+    /// Text as it stands: nothing is added, and a marker spelled out in it stays text.
+    pub fn encode_text(&self, text: &str) -> Result<Vec<u32>> {
+        self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))
+    }
+
+    /// Breaks up the markers spelled out in quoted text, so that it cannot end the turn it is in.
+    pub fn defuse(&self, text: &mut String) {
+        for marker in &self.markers {
+            if let Some((second, _)) =
+                marker.char_indices().nth(1).filter(|_| text.contains(marker))
+            {
+                *text =
+                    text.replace(marker, &format!("{} {}", &marker[..second], &marker[second..]));
+            }
+        }
     }
 
     fn encode(&self, text: &str, options: EncodeOptions) -> Result<Vec<u32>> {

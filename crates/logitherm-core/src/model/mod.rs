@@ -1,6 +1,7 @@
 //! A model on this machine: the engine under the decode loop, with its tokenizer.
 
 mod codec;
+mod reader;
 mod settings;
 mod stepped;
 mod template;
@@ -9,11 +10,11 @@ use logitherm_engine::{self as engine, Engine};
 
 pub(crate) use self::codec::Codec;
 pub use self::settings::{ModelSettings, Precision, Resources};
-use self::stepped::PooledEngine;
+use self::{reader::Reader, stepped::PooledEngine};
 use crate::{
-    Error, Observer, Result,
-    decode::{Decoder, Peek, Sample},
-    source::{Batch, Generation, Identity, Input, Passage, Prepared, Source},
+    Observer, Result,
+    decode::{Choose, Decoder, Peek},
+    source::{Batch, Choice, Generation, Identity, Input, Passage, Prepared, Scoring, Source},
 };
 
 /// Rises whenever the same settings would give other bits: logits, features or draws.
@@ -23,26 +24,6 @@ pub struct LocalModel {
     identity: Identity,
     reader: Reader,
     decoder: Decoder,
-}
-
-/// What turns an input into tokens that the model has room to answer.
-struct Reader {
-    codec: Codec,
-    context: usize,
-}
-
-impl Reader {
-    fn prepare(&self, input: &Input) -> Result<Prepared> {
-        let prepared = self.codec.prepare(input)?;
-        match prepared.token_ids.len() {
-            0 => Err(Error::Model("the prompt has no tokens".into())),
-            count if count >= self.context => Err(Error::Model(format!(
-                "the prompt has {count} tokens, and the model's context of {} must hold it and the answer",
-                self.context
-            ))),
-            _ => Ok(prepared),
-        }
-    }
 }
 
 impl LocalModel {
@@ -71,7 +52,7 @@ impl LocalModel {
             numerics: Some(NUMERICS),
             chat_template: codec.template_source.clone(),
         };
-        let context = engine.config().context;
+        let (context, vocabulary) = (engine.config().context, engine.config().vocabulary);
         let (batch, pages) = (
             resources.batch_for(pool.current_num_threads()),
             resources.cache_bytes() / engine.page_bytes(),
@@ -79,7 +60,7 @@ impl LocalModel {
         let model = PooledEngine { engine, pool, vocabulary: codec.size };
         Ok(Self {
             identity,
-            reader: Reader { codec, context },
+            reader: Reader { codec, context, vocabulary },
             decoder: Decoder::new(Box::new(model), batch, pages),
         })
     }
@@ -116,12 +97,17 @@ impl Source for LocalModel {
     }
 
     fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()> {
-        let (reader, Batch { requests, done, observer }) = (&self.reader, batch);
-        let requests = &mut requests.map(|request| {
-            let (tag, request) = request?;
-            let prompt = reader.prepare(&request.input)?.token_ids;
-            Ok((tag, Sample::new(request, prompt, reader.context, &reader.codec, observer)))
-        });
-        self.decoder.run(Batch { requests, done, observer })
+        let observer = batch.observer;
+        self.decoder.run_with(batch, |request| self.reader.sample(request, observer))
+    }
+
+    fn score(&mut self, batch: Batch<Scoring, Passage>) -> Result<()> {
+        self.decoder.run_with(batch, |request| self.reader.forced(request))
+    }
+
+    fn choose(&mut self, batch: Batch<Choice, Result<Vec<f64>>>) -> Result<()> {
+        self.decoder.run_with(batch, |request| {
+            Ok(self.reader.choose(request).unwrap_or_else(Choose::refused))
+        })
     }
 }

@@ -19,13 +19,13 @@ pub enum Precision {
 }
 
 /// Which model to run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Model"))]
 #[serde(default)]
 pub struct ModelSettings {
-    /// A Hugging Face hub id, or a folder
-    #[cfg_attr(feature = "clap", arg(short, long, default_value = DEFAULT_MODEL))]
-    pub model: String,
+    /// A Hugging Face hub id, or a folder [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[cfg_attr(feature = "clap", arg(short, long))]
+    pub model: Option<String>,
     /// The hub branch, tag or commit [default: main]
     #[cfg_attr(feature = "clap", arg(long))]
     pub revision: Option<String>,
@@ -34,15 +34,9 @@ pub struct ModelSettings {
     pub precision: Option<Precision>,
 }
 
-impl Default for ModelSettings {
-    fn default() -> Self {
-        Self::named(DEFAULT_MODEL)
-    }
-}
-
 impl ModelSettings {
     pub fn named(model: impl Into<String>) -> Self {
-        Self { model: model.into(), revision: None, precision: None }
+        Self { model: Some(model.into()), revision: None, precision: None }
     }
 
     /// The model's folder, its name, and its commit if it is from the hub.
@@ -50,7 +44,8 @@ impl ModelSettings {
         &self,
         observer: &dyn Observer,
     ) -> Result<(PathBuf, String, Option<String>)> {
-        let path = PathBuf::from(&self.model);
+        let model = self.model.as_deref().unwrap_or(DEFAULT_MODEL);
+        let path = PathBuf::from(model);
         if path.is_dir() {
             crate::error::require(
                 self.revision.is_none(),
@@ -69,7 +64,7 @@ impl ModelSettings {
                 "a model is a folder with config.json and safetensors weights, not one file",
             ));
         }
-        if !hub::is_plain_name(&self.model) || self.model.matches('/').count() > 1 {
+        if !hub::is_plain_name(model) || model.matches('/').count() > 1 {
             return Err(Error::file(
                 &path,
                 "there is no such model folder, and this is not a hub id",
@@ -80,8 +75,8 @@ impl ModelSettings {
             hub::is_plain_name(revision),
             format!("'{revision}' is not a branch, tag or commit"),
         )?;
-        let (folder, commit) = hub::fetch(&self.model, revision, observer)?;
-        Ok((folder, self.model.clone(), Some(commit)))
+        let (folder, commit) = hub::fetch(model, revision, observer)?;
+        Ok((folder, model.to_owned(), Some(commit)))
     }
 }
 

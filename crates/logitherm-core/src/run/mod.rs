@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use records::{Condition, EXACT, Key, Measurement, Rating, Sample, StoredPrompt};
+pub(crate) use records::{Condition, EXACT, HEAD, Key, Measurement, Rating, Sample, StoredPrompt};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::{Error, Result, error::InFile, output::make_parent};
@@ -95,6 +95,12 @@ impl RunFile {
         Ok(run)
     }
 
+    /// Opens a run that must exist, to add to it.
+    pub fn open_to_extend(path: &Path) -> Result<Self> {
+        Self::open(path)?;
+        Self::open_to_write(path)
+    }
+
     /// Names a draft, in messages, after the file that it will become.
     pub fn known_as(self, path: &Path) -> Self {
         Self { path: path.to_owned(), ..self }
@@ -147,6 +153,10 @@ impl RunFile {
 
     pub fn error(&self, cause: impl ToString) -> Error {
         Error::file(&self.path, cause)
+    }
+
+    pub fn damaged(&self) -> Error {
+        self.error("the run is damaged: a sample refers to a row that is gone")
     }
 
     fn sql<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {

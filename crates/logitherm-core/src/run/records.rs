@@ -61,7 +61,12 @@ pub(crate) struct Measurement {
 
 impl Measurement {
     /// The exact measurement of a passage, then the one over its head if it has one.
-    pub fn of(passage: &Passage, model: Key, Gauge { temperature, head }: Gauge) -> Vec<Self> {
+    pub fn of(
+        passage: &Passage,
+        model: Key,
+        Gauge { temperature, head }: Gauge,
+        [exact_name, head_name]: [&str; 2],
+    ) -> Vec<Self> {
         let measurement = |name: &str, head, tokens: Vec<Token>| {
             let measures = measures::of_text(&passage.text, &tokens);
             Self { name: name.to_owned(), model, head, temperature, measures, tokens }
@@ -71,9 +76,9 @@ impl Measurement {
             .iter()
             .zip(&passage.head_features)
             .map(|(token, &features)| Token { features, ..token.clone() });
-        let exact = measurement(EXACT, None, passage.tokens.clone());
+        let exact = measurement(exact_name, None, passage.tokens.clone());
         std::iter::once(exact)
-            .chain(head.map(|_| measurement(HEAD, head, over_head.collect())))
+            .chain(head.map(|_| measurement(head_name, head, over_head.collect())))
             .collect()
     }
 }

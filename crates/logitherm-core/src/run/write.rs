@@ -5,8 +5,12 @@ use std::sync::LazyLock;
 use rusqlite::{OptionalExtension, Params, ToSql, params};
 use serde_json::{Map, Value};
 
-use super::{Condition, Key, Measurement, RunFile, Sample, StoredPrompt, records::Json};
-use crate::{Feature, Result, input::Origin, source::Identity};
+use super::{Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, records::Json};
+use crate::{
+    Feature, Result,
+    input::{Identified, Origin},
+    source::Identity,
+};
 
 pub(super) static FEATURE_COLUMNS: LazyLock<String> =
     LazyLock::new(|| Feature::ALL.map(Feature::name).join(", "));
@@ -155,6 +159,30 @@ impl RunFile {
             "INSERT INTO samples (id, input_row, prompt, condition, sample, model, text, finish, token_ids, columns) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![id, input_row, prompt, condition, number, model, text, finish, token_ids.as_ref().map(Json), Json(columns)],
         )
+    }
+
+    /// Adds the user's columns that a stored sample lacks.
+    pub fn add_sample_columns(
+        &self,
+        key: Key,
+        given: &Map<String, Value>,
+        place: &str,
+    ) -> Result<()> {
+        let mut known = self.sample(key)?.columns;
+        if self.extend_columns(&mut known, given, place)? {
+            self.insert(
+                "UPDATE samples SET columns = ? WHERE key = ?",
+                params![Json(&known), key],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the same rater's earlier verdict, as a ranking must when its prompt gains samples.
+    pub fn put_rating(&self, sample: Key, rating: &Rating) -> Result<()> {
+        let Rating { panel, rater, criterion, score, rank, details } = rating;
+        let values = params![sample, panel, rater, criterion, score, rank, Json(details)];
+        self.insert("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     pub fn add_measurement(&self, sample: Key, measurement: &Measurement) -> Result<()> {

@@ -177,7 +177,11 @@ impl<F: CacheFormat> Task<'_, F> {
                         for (lane, &value) in (0..LANES).zip(values) {
                             // The slot after this one is still unwritten, so it may hold anything.
                             let (old, new) = (F::get(pair, lane)[0], F::from_f32(value));
-                            F::set(pair, lane, [if slot % 2 == 0 { new } else { old }, new]);
+                            F::set(
+                                pair,
+                                lane,
+                                [if slot.is_multiple_of(2) { new } else { old }, new],
+                            );
                         }
                     }
                 }

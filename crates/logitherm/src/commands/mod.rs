@@ -1,8 +1,11 @@
 //! One module for each command: its arguments, and its result in words.
 
+mod evaluate;
 mod explain;
 mod export;
+mod judge;
 mod merge;
+mod score;
 mod summary;
 mod sweep;
 
@@ -16,6 +19,12 @@ pub enum Command {
     Sweep(sweep::Arguments),
     /// Draw one distribution before and after temperature
     Explain(explain::Arguments),
+    /// Measure texts from any author, or add a measurement to a run
+    Score(score::Arguments),
+    /// Have models rate or rank the samples of a run
+    Judge(judge::Arguments),
+    /// See how well each feature agrees with ratings, with controls
+    Evaluate(evaluate::Arguments),
     /// Write a table of a run as CSV, JSONL or Parquet
     Export(export::Arguments),
     /// Join the shards of a run
@@ -27,6 +36,9 @@ impl Command {
         match self {
             Self::Sweep(arguments) => arguments.run(console),
             Self::Explain(arguments) => arguments.run(console),
+            Self::Score(arguments) => arguments.run(console),
+            Self::Judge(arguments) => arguments.run(console),
+            Self::Evaluate(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
         }

@@ -1,21 +1,27 @@
 //! A run's conditions side by side, for someone who has not met the features before.
 
-use logitherm_core::jobs::{ConditionSummary, Summary};
+use logitherm_core::{
+    TypedTemperature,
+    jobs::{Summary, column_name},
+};
 
-use crate::display::{BOLD, DIM, excerpt, number, percent, table, wrap};
+use crate::display::{BOLD, DIM, excerpt, number, percent, printable, table, wrap};
 
-fn label(condition: &ConditionSummary) -> String {
-    condition
-        .temperature
+const MAX_COLUMNS: usize = 40;
+
+pub fn label(temperature: &Option<TypedTemperature>) -> String {
+    temperature
         .as_ref()
-        .map_or_else(|| "T unknown".into(), |temperature| format!("T = {temperature}"))
+        .map_or_else(|| "All texts".into(), |temperature| format!("T = {temperature}"))
 }
 
-pub fn comparison(summary: &Summary) -> String {
-    if summary.conditions.is_empty() {
+/// `exact` and `head` name the measurements to show.
+pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
+    if !(1..=MAX_COLUMNS).contains(&summary.conditions.len()) {
         return String::new();
     }
-    let row = |meaning: &str, feature: &str, show: fn(Option<f64>) -> String| {
+    let row = |meaning: &str, measurement: &str, feature: &str, show: fn(Option<f64>) -> String| {
+        let feature = printable(&column_name(measurement, feature));
         let values: Vec<_> = summary
             .conditions
             .iter()
@@ -29,16 +35,16 @@ pub fn comparison(summary: &Summary) -> String {
     };
     let header = ["Average per token".to_owned(), "feature".to_owned()]
         .into_iter()
-        .chain(summary.conditions.iter().map(label));
+        .chain(summary.conditions.iter().map(|condition| label(&condition.temperature)));
     let rows = [
         Some(header.collect()),
-        row("Choices before temperature", "n95_p", number),
-        row("Choices after temperature", "n95_q", number),
-        row("  seen through a top-K head", "head:n95_q", number),
-        row("Chance of an implausible token", "leak90", percent),
-        row("  seen through a top-K head", "head:leak90", percent),
-        row("Randomness of the draw, in nats", "entropy_q", number),
-        row("Log probability of what was written", "logprob_p", number),
+        row("Choices before temperature", exact, "n95_p", number),
+        row("Choices after temperature", exact, "n95_q", number),
+        row("  seen through a top-K head", head, "n95_q", number),
+        row("Chance of an implausible token", exact, "leak90", percent),
+        row("  seen through a top-K head", head, "leak90", percent),
+        row("Randomness of the draw, in nats", exact, "entropy_q", number),
+        row("Log probability of what was written", exact, "logprob_p", number),
     ];
     let legend = "Choices are the fewest tokens that hold 95% of the probability. A token is implausible when it lies \
         outside the model's own top 90%, so up to 10% is normal at T = 1; well above that, text falls apart.";
@@ -59,10 +65,21 @@ pub fn examples(summary: &Summary) -> String {
         if let Some(example) = &condition.example {
             text += &format!(
                 "  {BOLD}{}{BOLD:#}\n{}\n",
-                label(condition),
+                label(&condition.temperature),
                 wrap(&excerpt(example, 260), "  ")
             );
         }
     }
     text
+}
+
+pub fn work(tokens: usize, seconds: f64) -> String {
+    match tokens {
+        0 => "nothing left to do".into(),
+        _ => format!(
+            "{} tokens in {seconds:.1} s ({:.0} a second)",
+            number(Some(tokens as f64)),
+            tokens as f64 / seconds
+        ),
+    }
 }

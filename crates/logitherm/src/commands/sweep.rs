@@ -5,7 +5,7 @@ use logitherm_core::{LocalModel, ModelSettings, Prompts, Resources, Result, jobs
 use super::summary;
 use crate::{
     console::Console,
-    display::{BOLD, number, printable, quoted},
+    display::{BOLD, printable, quoted},
 };
 
 #[derive(clap::Args)]
@@ -40,16 +40,11 @@ impl Arguments {
 
 fn describe(outcome: &sweep::Outcome) -> String {
     let (model, run) = (printable(&outcome.model), quoted(&outcome.run));
-    let work = match outcome.tokens_per_second {
-        Some(rate) => format!(
-            "{} new tokens in {:.1} s ({rate:.0} a second)",
-            number(Some(outcome.generated_tokens as f64)),
-            outcome.seconds
-        ),
-        None => "nothing left to generate".into(),
-    };
-    let (comparison, examples) =
-        (summary::comparison(&outcome.summary), summary::examples(&outcome.summary));
+    let work = summary::work(outcome.generated_tokens, outcome.seconds);
+    let (comparison, examples) = (
+        summary::comparison(&outcome.summary, "exact", "head"),
+        summary::examples(&outcome.summary),
+    );
     format!(
         "{BOLD}{model}{BOLD:#}: {} samples, {work}\n\n{comparison}\n{examples}\
          Stored in {run}\n\n\

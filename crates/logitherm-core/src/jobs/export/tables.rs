@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::{Settings, Table};
 use crate::{
-    Cell, Cells, Feature, Result,
+    Cell, Feature, Result,
     error::require,
-    jobs::summary::column_name,
-    run::{Condition, EXACT, Key, RunFile},
+    jobs::samples::{FIXED_COLUMNS, SampleTable},
+    run::{EXACT, Key, RunFile},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,15 +44,8 @@ impl Kind {
     }
 }
 
-const SAMPLE_COLUMNS: [(&str, Kind); 7] = [
-    ("id", Kind::Text),
-    ("prompt_id", Kind::Text),
-    ("prompt", Kind::Text),
-    ("temperature", Kind::Number),
-    ("sample", Kind::Integer),
-    ("text", Kind::Text),
-    ("finish", Kind::Text),
-];
+const SAMPLE_KINDS: [Kind; 7] =
+    [Kind::Text, Kind::Text, Kind::Text, Kind::Number, Kind::Integer, Kind::Text, Kind::Text];
 const TOKEN_COLUMNS: [(&str, Kind); 4] = [
     ("id", Kind::Text),
     ("position", Kind::Integer),
@@ -73,7 +66,7 @@ pub(super) struct View<'a> {
     run: &'a RunFile,
     table: Table,
     measurement: &'a str,
-    conditions: HashMap<Key, Condition>,
+    sample_table: SampleTable<'a>,
     pub samples: Vec<Key>,
     pub columns: Vec<Column>,
     places: HashMap<String, usize>,
@@ -97,7 +90,7 @@ impl<'a> View<'a> {
             (feature.name(), if feature.is_count() { Kind::Integer } else { Kind::Number })
         });
         let fixed = match settings.table {
-            Table::Samples => SAMPLE_COLUMNS.to_vec(),
+            Table::Samples => FIXED_COLUMNS.into_iter().zip(SAMPLE_KINDS).collect(),
             Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
             Table::Ratings => RATING_COLUMNS.to_vec(),
         };
@@ -106,7 +99,7 @@ impl<'a> View<'a> {
             table: settings.table,
             measurement,
             samples: run.sample_keys()?,
-            conditions: run.conditions()?.into_iter().collect(),
+            sample_table: SampleTable::new(run)?,
             columns: fixed
                 .into_iter()
                 .map(|(name, kind)| Column { name: name.to_owned(), kind })
@@ -124,7 +117,8 @@ impl<'a> View<'a> {
     fn discover_columns(&mut self) -> Result<()> {
         let (mut found, mut places) = (Vec::<(String, Option<Kind>)>::new(), HashMap::new());
         for &sample in &self.samples {
-            for (name, cell) in self.sample_cells(sample)?.0.into_iter().skip(SAMPLE_COLUMNS.len())
+            for (name, cell) in
+                self.sample_table.row(sample)?.cells.0.into_iter().skip(FIXED_COLUMNS.len())
             {
                 let place = *places.entry(name).or_insert_with_key(|name| {
                     found.push((name.clone(), None));
@@ -142,48 +136,12 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    fn sample_cells(&self, key: Key) -> Result<Cells> {
-        let sample = self.run.sample(key)?;
-        let prompt =
-            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
-        let temperature = self
-            .conditions
-            .get(&sample.condition)
-            .and_then(|condition| condition.temperature.clone());
-        let fixed = [
-            Cell::Text(sample.id),
-            prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),
-            prompt.as_ref().map(|prompt| prompt.text.as_str()).into(),
-            temperature.map(Cell::Temperature).into(),
-            Cell::Integer(sample.number.into()),
-            Cell::Text(sample.text),
-            sample.finish.as_deref().into(),
-        ];
-        let mut cells =
-            Cells(SAMPLE_COLUMNS.iter().map(|(name, _)| (*name).to_owned()).zip(fixed).collect());
-        for (_, measurement) in self.run.measurements(key)? {
-            let head = measurement.head.map(|size| ("size".to_owned(), size.into()));
-            for (name, cell) in head.into_iter().chain(measurement.measures.0) {
-                cells.push(column_name(&measurement.name, &name), cell);
-            }
-        }
-        for (mut name, value) in
-            prompt.into_iter().flat_map(|prompt| prompt.columns).chain(sample.columns)
-        {
-            while cells.get(&name).is_some() {
-                name.insert_str(0, "input:");
-            }
-            cells.push(name, value);
-        }
-        Ok(cells)
-    }
-
     /// The rows that one sample contributes.
     pub fn rows(&self, key: Key) -> Result<Vec<Vec<Cell>>> {
         match self.table {
             Table::Samples => {
                 let mut row = vec![Cell::Null; self.columns.len()];
-                for (name, cell) in self.sample_cells(key)?.0 {
+                for (name, cell) in self.sample_table.row(key)?.cells.0 {
                     if let Some(&place) = self.places.get(&name) {
                         row[place] = cell;
                     }

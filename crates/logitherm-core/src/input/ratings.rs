@@ -1,0 +1,129 @@
+//! Ratings from a file: one a row, or a column for each criterion.
+
+use std::{collections::HashMap, path::Path};
+
+use super::{Record, Table, mostly_numbers, numbers, same_name};
+use crate::{Cell, Error, Observer, Result, run::Rating};
+
+/// Columns that describe a text, which a sheet made from an export may still have.
+const NOT_CRITERIA: [&str; 5] = ["prompt_id", "prompt", "temperature", "sample", "text"];
+
+/// Who rated what, in one row.
+struct Heading {
+    id: String,
+    panel: String,
+    rater: Option<String>,
+    criterion: Option<String>,
+}
+
+/// Each rating with the id of its sample. A rating left blank is left out.
+pub(crate) fn read_ratings(path: &Path, observer: &dyn Observer) -> Result<Vec<(String, Rating)>> {
+    let Table { name, mut records, .. } = Table::read(path, &["id"], observer)?;
+    let default_panel = path.file_stem().unwrap_or_default().to_string_lossy();
+    let headings = records
+        .iter_mut()
+        .map(|record| heading(record, &default_panel))
+        .collect::<Result<Vec<_>>>()?;
+    let columns = value_columns(&mut records, observer)?;
+
+    let (mut ratings, mut seen, mut anonymous) = (Vec::new(), HashMap::new(), HashMap::new());
+    for (row, (record, Heading { id, panel, rater, criterion })) in
+        records.iter().zip(headings).enumerate()
+    {
+        let is_scored =
+            columns.iter().any(|(column, values)| column == "score" && !values[row].is_nan());
+        for (column, value) in columns.iter().map(|(column, values)| (column, values[row])) {
+            let is_rank = column == "rank";
+            if value.is_nan() || is_rank && is_scored {
+                continue;
+            }
+            if value.is_infinite() {
+                return Err(record.error(format!("`{column}` is infinite")));
+            }
+            let is_long = is_rank || column == "score";
+            let criterion = if is_long {
+                criterion.clone().unwrap_or_else(|| "overall".into())
+            } else {
+                column.clone()
+            };
+            // Without names, the nth rating of a text counts as the nth rater's.
+            let rater = rater.clone().unwrap_or_else(|| {
+                let count =
+                    anonymous.entry((id.clone(), panel.clone(), criterion.clone())).or_insert(0);
+                *count += 1;
+                format!("rater {count}")
+            });
+            match seen.insert((id.clone(), panel.clone(), rater.clone(), criterion.clone()), (value, &record.place)) {
+                Some((earlier, _)) if earlier == value => continue,
+                Some((earlier, place)) => return Err(record.error(format!("the rater `{rater}` gives `{id}` {value} for {criterion}, but {earlier} at {place}"))),
+                None => {}
+            }
+            let (score, rank) = ((!is_rank).then_some(value), is_rank.then_some(value));
+            ratings.push((
+                id.clone(),
+                Rating {
+                    panel: panel.clone(),
+                    rater,
+                    criterion,
+                    score,
+                    rank,
+                    details: Default::default(),
+                },
+            ));
+        }
+    }
+    if ratings.is_empty() {
+        return Err(Error::item(
+            name,
+            "there are no ratings in it; beside `id` it needs `score`, `rank` or a column of numbers for each criterion",
+        ));
+    }
+    Ok(ratings)
+}
+
+fn heading(record: &mut Record, default_panel: &str) -> Result<Heading> {
+    Ok(Heading {
+        id: record.take_word("id")?.ok_or_else(|| record.error("`id` is missing or empty"))?,
+        panel: record.take_word("panel")?.unwrap_or_else(|| default_panel.to_owned()),
+        rater: record.take_word("rater")?,
+        criterion: record.take_word("criterion")?.map(|name| name.to_lowercase()),
+    })
+}
+
+/// `score` and `rank`, or else every column of numbers, by lower-case name.
+fn value_columns(
+    records: &mut [Record],
+    observer: &dyn Observer,
+) -> Result<Vec<(String, Vec<f64>)>> {
+    let mut names: Vec<String> = Vec::new();
+    for name in records.iter().flat_map(|record| record.fields.keys()) {
+        let is_unnamed = name.starts_with("column ") || name.starts_with("Unnamed: ");
+        if !is_unnamed
+            && !names
+                .iter()
+                .map(String::as_str)
+                .chain(NOT_CRITERIA)
+                .any(|known| same_name(name, known))
+        {
+            names.push(name.trim().to_lowercase());
+        }
+    }
+    let is_long = names.iter().any(|name| name == "score" || name == "rank");
+    let mut columns = Vec::new();
+    for name in names {
+        let cells = records
+            .iter_mut()
+            .map(|record| Ok(record.take(&name)?.into()))
+            .collect::<Result<Vec<Cell>>>()?;
+        let is_value = name == "score" || name == "rank";
+        if is_value || !is_long && mostly_numbers(&cells) {
+            let values = numbers(&cells)
+                .map_err(|(row, cause)| records[row].error(format!("in `{name}`, {cause}")))?;
+            columns.push((name, values));
+        } else if !is_long {
+            observer
+                .notice(&format!("the column `{name}` holds no numbers, so it is not a criterion"));
+        }
+    }
+    Ok(columns)
+}

@@ -1,0 +1,82 @@
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Origin, Prompt, Record, Table,
+    numbers::is_missing,
+    prompts::content_id,
+    unique::{Identified, Unique},
+};
+use crate::{Observer, Result, Temperature, TypedTemperature};
+
+pub(crate) struct Text {
+    pub id: String,
+    pub text: String,
+    /// An index into [`Texts::prompts`].
+    pub prompt: Option<usize>,
+    pub temperature: Option<TypedTemperature>,
+    pub columns: Map<String, Value>,
+    pub place: String,
+}
+
+/// At least one text to score, each with an id of its own.
+pub struct Texts {
+    pub(crate) texts: Vec<Text>,
+    pub(crate) prompts: Vec<Prompt>,
+    pub(crate) origin: Origin,
+}
+
+impl Identified for Text {
+    fn id_and_place(&self) -> (&str, &str) {
+        (&self.id, &self.place)
+    }
+
+    fn has_same_content(&self, other: &Self) -> bool {
+        (&self.text, self.prompt, self.own_temperature())
+            == (&other.text, other.prompt, other.own_temperature())
+    }
+}
+
+impl Text {
+    pub fn own_temperature(&self) -> Option<Temperature> {
+        self.temperature.as_ref().map(|typed| typed.value)
+    }
+
+    fn take(mut record: Record, prompts: &mut Unique<Prompt>) -> Result<Self> {
+        if !record.has("text") {
+            return Err(record.error("there is no `text`"));
+        }
+        let text = record.take_text("text")?.unwrap_or_default();
+        let prompt_id = record.take_word("prompt_id")?;
+        // An id alone still says which texts belong together.
+        let unworded = prompt_id.clone().map(|id| Prompt {
+            id,
+            place: record.place.clone(),
+            ..Prompt::default()
+        });
+        let prompt = Prompt::take(&mut record, prompt_id)?.or(unworded);
+        // No temperature is in the thousands, so a comma is a decimal one.
+        let temperature = record.take_text("temperature")?.filter(|text| !is_missing(text));
+        let temperature = temperature
+            .map(|text| text.replace(',', ".").parse::<TypedTemperature>())
+            .transpose()
+            .map_err(|cause| record.error(cause))?;
+        let content = json!([text, prompt.as_ref().map(|prompt| &prompt.id), temperature]);
+        let id = record.take_word("id")?.unwrap_or_else(|| content_id('t', &content));
+        let prompt = prompt.map(|prompt| prompts.add(prompt)).transpose()?;
+        Ok(Self { id, text, prompt, temperature, columns: record.fields, place: record.place })
+    }
+}
+
+impl Texts {
+    /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
+    pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
+        let Table { name, origin, records } = Table::read(path, &["text"], observer)?;
+        let (mut texts, mut prompts) = (Unique::new("text"), Unique::new("prompt"));
+        for record in records {
+            texts.add(Text::take(record, &mut prompts)?)?;
+        }
+        Ok(Self { texts: texts.finish(&name, observer)?, prompts: prompts.items, origin })
+    }
+}

@@ -1,0 +1,72 @@
+//! How far the raters agree with each other: the ceiling for any feature.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{Study, ratings::Mark};
+use crate::{
+    Estimate,
+    stats::{Bootstrap, Ranked, mean},
+};
+
+/// Pairs of raters grow with the square of this. A prompt's further raters are not compared.
+const MAX_RATERS: usize = 60;
+const MAX_PANELS: usize = 12;
+
+/// Mean within-prompt ρ: between two panels, or over the pairs of raters of one panel.
+#[derive(Clone, Debug, Serialize)]
+pub struct Agreement {
+    pub panel: String,
+    /// None for the agreement among the panel's own raters.
+    pub with: Option<String>,
+    pub rho: Estimate,
+}
+
+impl Study<'_> {
+    pub(super) fn agreement(&self, bootstrap: &Bootstrap) -> Vec<Agreement> {
+        let marks = || self.ratings.marks.iter().flatten();
+        let names: BTreeSet<&String> = marks().map(|mark| &mark.panel).collect();
+        let (mut agreements, mut earlier) = (Vec::new(), Vec::<(&String, Vec<f64>)>::new());
+        for panel in names.into_iter().take(MAX_PANELS) {
+            // A panel that has none of the chosen criteria is taken on all of its own.
+            let shares_criteria =
+                marks().any(|mark| mark.panel == *panel && mark.on_chosen_criterion);
+            let counts = |mark: &Mark| {
+                mark.panel == *panel && (mark.on_chosen_criterion || !shares_criteria)
+            };
+            agreements.push(Agreement {
+                panel: panel.clone(),
+                with: None,
+                rho: self.among_raters(bootstrap, counts),
+            });
+            let consensus = self.ratings.consensus(&self.groups, self.settings.combine, counts);
+            for (other, theirs) in &earlier {
+                let ranked = Ranked::each(&self.groups, [theirs, &consensus]);
+                let rho = bootstrap.mean(|group, counts| ranked[group].spearman(counts));
+                agreements.push(Agreement {
+                    panel: (*other).clone(),
+                    with: Some(panel.clone()),
+                    rho,
+                });
+            }
+            earlier.push((panel, consensus));
+        }
+        agreements.retain(|agreement| agreement.rho.value.is_some());
+        agreements
+    }
+
+    fn among_raters(&self, bootstrap: &Bootstrap, counts: impl Fn(&Mark) -> bool) -> Estimate {
+        let by_rater = self.ratings.by_rater(&self.groups, counts);
+        let pairs = by_rater.iter().zip(&self.groups).map(|(raters, group)| {
+            let raters = &raters[..raters.len().min(MAX_RATERS)];
+            let pairs =
+                (0..raters.len()).flat_map(|a| (0..a).map(move |b| [&raters[a][..], &raters[b]]));
+            let ranked = pairs.map(|columns| Ranked::by_place(group, columns));
+            ranked.filter(|ranked| !ranked.spearman(None).is_nan()).collect::<Vec<_>>()
+        });
+        let pairs: Vec<Vec<Ranked<2>>> = pairs.collect();
+        bootstrap
+            .mean(|group, counts| mean(pairs[group].iter().map(|ranked| ranked.spearman(counts))))
+    }
+}

@@ -1,0 +1,131 @@
+//! The rated texts' columns: the run's, and those that the user brings.
+
+use std::{collections::HashMap, path::Path};
+
+use crate::{
+    Cell, Error, Observer, Result,
+    input::{Table, same_name},
+    jobs::samples::{FIXED_COLUMNS, SampleTable},
+    run::{Key, RunFile},
+    stats::Groups,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Provenance {
+    Fixed,
+    Measure,
+    User,
+}
+
+pub(super) struct Column {
+    pub name: String,
+    pub provenance: Provenance,
+    pub cells: Vec<Cell>,
+}
+
+pub(super) struct Frame {
+    /// The fixed columns come first, in their usual order.
+    pub columns: Vec<Column>,
+    places: HashMap<String, usize>,
+    texts: usize,
+}
+
+impl Frame {
+    pub fn read(run: &RunFile, samples: &[Key], observer: &dyn Observer) -> Result<Self> {
+        let (table, mut frame) = (
+            SampleTable::new(run)?,
+            Self { columns: Vec::new(), places: HashMap::new(), texts: samples.len() },
+        );
+        for (text, &key) in samples.iter().enumerate() {
+            observer.check()?;
+            let row = table.row(key)?;
+            for (index, (name, cell)) in row.cells.0.into_iter().enumerate() {
+                let provenance = match index {
+                    _ if index < FIXED_COLUMNS.len() => Provenance::Fixed,
+                    _ if index < row.first_own_column => Provenance::Measure,
+                    _ => Provenance::User,
+                };
+                // Most rows have their columns in the same places.
+                let is_in_place =
+                    frame.columns.get(index).is_some_and(|column| column.name == name);
+                let place = if is_in_place { index } else { frame.place(name, provenance) };
+                frame.columns[place].cells[text] = cell;
+            }
+        }
+        Ok(frame)
+    }
+
+    fn place(&mut self, name: String, provenance: Provenance) -> usize {
+        *self.places.entry(name).or_insert_with_key(|name| {
+            self.columns.push(Column {
+                name: name.clone(),
+                provenance,
+                cells: vec![Cell::Null; self.texts],
+            });
+            self.columns.len() - 1
+        })
+    }
+
+    /// Adds the columns of a file whose rows are found by `id`.
+    pub fn join(&mut self, path: &Path, observer: &dyn Observer) -> Result<()> {
+        let texts: HashMap<String, usize> =
+            self.columns[0].cells.iter().map(Cell::to_string).zip(0..).collect();
+        let (earlier, mut seen) = (self.columns.len(), HashMap::new());
+        for mut record in Table::read(path, &["id"], observer)?.records {
+            let id =
+                record.take_word("id")?.ok_or_else(|| record.error("`id` is missing or empty"))?;
+            let Some(&text) = texts.get(&id) else { continue };
+            if let Some((_, place)) = seen
+                .insert(text, (record.fields.clone(), record.place.clone()))
+                .filter(|(fields, _)| *fields != record.fields)
+            {
+                return Err(record.error(format!("the id `{id}` has other values at {place}")));
+            }
+            for (mut name, value) in record.fields {
+                while self.places.get(&name).is_some_and(|&place| place < earlier) {
+                    name.insert_str(0, "input:");
+                }
+                let place = self.place(name, Provenance::User);
+                self.columns[place].cells[text] = value.into();
+            }
+        }
+        match self.texts - seen.len() {
+            0 => {}
+            _ if seen.is_empty() => {
+                return Err(Error::file(path, "none of its ids names a rated text of the run"));
+            }
+            missing => observer
+                .notice(&format!("{} has no row for {missing} of the rated texts", path.display())),
+        }
+        Ok(())
+    }
+
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        let exact = self.places.get(name).map(|&place| &self.columns[place]);
+        exact
+            .or_else(|| self.columns.iter().find(|column| same_name(&column.name, name)))
+            .ok_or_else(|| {
+                let others =
+                    self.columns.iter().filter(|column| column.provenance != Provenance::Measure);
+                let names: Vec<&str> = others.map(|column| column.name.as_str()).collect();
+                Error::Usage(format!(
+                    "there is no column `{name}`; there are {}, and measures such as leak90.mean",
+                    names.join(", ")
+                ))
+            })
+    }
+
+    /// Texts by prompt. Those without one are compared with each other. The order is by id, so
+    /// that no result depends on the order of a file.
+    pub fn groups(&self, texts: &[usize], pooled: bool) -> Groups {
+        let [ids, prompts] = [0, 1].map(|column| &self.columns[column].cells);
+        let prompt = |text: usize| if pooled { String::new() } else { prompts[text].to_string() };
+        let mut sorted: Vec<_> =
+            texts.iter().map(|&text| (prompt(text), ids[text].to_string(), text)).collect();
+        sorted.sort_unstable();
+        sorted
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|group| group.iter().map(|entry| entry.2).collect())
+            .collect()
+    }
+}

@@ -1,0 +1,259 @@
+//! How well each feature and score agrees with ratings, with the controls that tell a measure of
+//! quality from one that only notices gibberish.
+
+mod agreement;
+mod controls;
+mod filter;
+mod findings;
+mod frame;
+mod headline;
+mod ratings;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+pub use agreement::Agreement;
+pub use controls::{PairAccuracy, TemperatureControls, WithinTemperature};
+pub use filter::Filter;
+pub use headline::{Contender, Headline};
+pub use rows::{Kind, Row};
+use serde::{Deserialize, Serialize};
+
+use self::{frame::Frame, ratings::Ratings, rows::Predictor};
+use crate::{
+    Cell, Observer, Result,
+    error::require,
+    run::RunFile,
+    stats::{Bootstrap, Groups},
+};
+
+const DEFAULT_RESAMPLES: usize = 1000;
+const MAX_RESAMPLES: usize = 20_000;
+/// Fewer prompts than this say too little about how prompts vary, so texts are resampled.
+const MIN_PROMPTS: usize = 10;
+const MAX_SPLITS: usize = 100;
+
+/// How several raters become one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Combine {
+    /// The mean of their ratings
+    #[default]
+    Mean,
+    /// Each pair of texts goes to the one that more raters prefer
+    Majority,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    /// Ratings by `id`: `rater`, `criterion` and `score` or `rank`, or a column for each criterion
+    /// [default: the judges' ratings in the run]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub ratings: Vec<PathBuf>,
+    /// More columns by `id`, to evaluate beside the features or to filter by
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub columns: Vec<PathBuf>,
+    /// The criteria to average [default: all]
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, alias = "criterion", value_name = "NAME", value_delimiter = ',')
+    )]
+    pub criteria: Vec<String>,
+    /// The panels to compare with [default: those of --ratings, or else all]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", value_delimiter = ','))]
+    pub panel: Vec<String>,
+    /// Use only these raters
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", value_delimiter = ','))]
+    pub rater: Vec<String>,
+    #[cfg_attr(feature = "clap", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub combine: Combine,
+    /// Test this column, instead of choosing the best feature on half of the prompts
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub feature: Option<String>,
+    /// Keep the texts that pass, such as 'system!=Human' or 'temperature<1'; may be repeated
+    #[cfg_attr(feature = "clap", arg(long = "where", alias = "filter", value_name = "TEST"))]
+    #[serde(rename = "where")]
+    pub filters: Vec<Filter>,
+    /// Also evaluate the texts of each value of this column apart
+    #[cfg_attr(feature = "clap", arg(long, alias = "split", value_name = "COLUMN"))]
+    pub by: Option<String>,
+    /// Compare all texts with each other, whatever their prompts
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub pooled: bool,
+    /// Bootstrap resamples
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_RESAMPLES))]
+    pub resamples: usize,
+    /// For the bootstrap and the split into halves
+    #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
+    pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            ratings: Vec::new(),
+            columns: Vec::new(),
+            criteria: Vec::new(),
+            panel: Vec::new(),
+            rater: Vec::new(),
+            combine: Combine::Mean,
+            feature: None,
+            filters: Vec::new(),
+            by: None,
+            pooled: false,
+            resamples: DEFAULT_RESAMPLES,
+            seed: 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    /// What the ratings are: these criteria, averaged, from this many raters of these panels.
+    pub criteria: Vec<String>,
+    pub panels: Vec<String>,
+    pub raters: usize,
+    pub combine: Combine,
+    #[serde(flatten)]
+    pub overall: Evaluation,
+    /// One for each value of `--by`.
+    pub splits: Vec<Split>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Split {
+    pub column: String,
+    pub value: Cell,
+    #[serde(flatten)]
+    pub evaluation: Evaluation,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Evaluation {
+    /// Those with a rated text.
+    pub prompts: usize,
+    pub texts: usize,
+    /// Prompts where no ρ exists: they have one rated text, or all are rated alike.
+    pub undefined_prompts: usize,
+    /// What the bootstrap resamples: `prompts`, or `texts` where there are under ten prompts.
+    pub resampled: &'static str,
+    /// What the numbers support, in plain sentences.
+    pub findings: Vec<String>,
+    pub best_baseline: Option<String>,
+    pub headline: Option<Headline>,
+    pub agreement: Vec<Agreement>,
+    /// Every column on all the prompts, the strongest first.
+    pub rows: Vec<Row>,
+}
+
+pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<Outcome> {
+    require(
+        (1..=MAX_RESAMPLES).contains(&settings.resamples),
+        format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
+    )?;
+    let run = RunFile::open(path)?;
+    let (ratings, samples) = Ratings::gather(&run, settings, observer)?;
+    let mut frame = Frame::read(&run, &samples, observer)?;
+    settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
+    let mut predictors = Predictor::all(&frame, observer);
+    if let Some(name) = &settings.feature {
+        let column = frame.column(name)?;
+        let is_known = predictors.iter().any(|predictor| predictor.name == column.name);
+        require(
+            is_known,
+            format!("`{name}` is not a column of numbers that could predict a rating"),
+        )?;
+        predictors
+            .iter_mut()
+            .for_each(|predictor| predictor.is_fixed = predictor.name == column.name);
+    }
+
+    let mut texts: Vec<usize> = (0..samples.len()).collect();
+    for filter in &settings.filters {
+        filter.apply(&frame, &mut texts)?;
+    }
+    let evaluate = |texts: &[usize]| {
+        observer.check()?;
+        let groups = frame.groups(texts, settings.pooled);
+        Ok::<_, crate::Error>(Study::new(groups, &predictors, &ratings, settings).evaluate())
+    };
+    let mut splits = Vec::new();
+    if let Some(name) = &settings.by {
+        let column = frame.column(name)?;
+        let parts =
+            super::by_prompt(texts.iter().map(|&text| Some(column.cells[text].to_string())));
+        require(
+            parts.len() <= MAX_SPLITS,
+            format!("--by takes at most {MAX_SPLITS} values, and `{name}` has {}", parts.len()),
+        )?;
+        for part in parts {
+            let part: Vec<usize> = part.into_iter().map(|index| texts[index]).collect();
+            splits.push(Split {
+                column: column.name.clone(),
+                value: column.cells[part[0]].clone(),
+                evaluation: evaluate(&part)?,
+            });
+        }
+    }
+    let overall = evaluate(&texts)?;
+    Ok(Outcome {
+        raters: ratings.rater_count(),
+        criteria: ratings.criteria,
+        panels: ratings.panels,
+        combine: settings.combine,
+        overall,
+        splits,
+    })
+}
+
+/// Some texts in their groups, with all that is needed to evaluate them.
+struct Study<'a> {
+    groups: Groups,
+    /// Each text's combined rating. Higher is better.
+    target: Vec<f64>,
+    predictors: &'a [Predictor],
+    ratings: &'a Ratings,
+    settings: &'a Settings,
+}
+
+impl<'a> Study<'a> {
+    fn new(
+        mut groups: Groups,
+        predictors: &'a [Predictor],
+        ratings: &'a Ratings,
+        settings: &'a Settings,
+    ) -> Self {
+        let target = ratings.consensus(&groups, settings.combine, |mark| mark.is_target);
+        groups.iter_mut().for_each(|group| group.retain(|&text| !target[text].is_nan()));
+        groups.retain(|group| !group.is_empty());
+        Self { groups, target, predictors, ratings, settings }
+    }
+
+    fn bootstrap(&self, groups: Groups, over_texts: bool) -> Bootstrap {
+        Bootstrap::new(groups, over_texts, self.settings.resamples, self.settings.seed)
+    }
+
+    fn evaluate(&self) -> Evaluation {
+        let bootstrap = self.bootstrap(self.groups.clone(), self.groups.len() < MIN_PROMPTS);
+        let baseline = self.best(&self.groups, |predictor| predictor.kind == Kind::Baseline);
+        let is_flat = |group: &&Vec<usize>| {
+            group.iter().all(|&text| self.target[text] == self.target[group[0]])
+        };
+        let mut evaluation = Evaluation {
+            prompts: self.groups.len(),
+            texts: self.groups.iter().map(Vec::len).sum(),
+            undefined_prompts: self.groups.iter().filter(is_flat).count(),
+            resampled: if bootstrap.over_texts { "texts" } else { "prompts" },
+            findings: Vec::new(),
+            best_baseline: baseline.map(|signed| signed.predictor.name.clone()),
+            headline: self.headline(bootstrap.over_texts, baseline),
+            agreement: self.agreement(&bootstrap),
+            rows: self.rows(&bootstrap, baseline),
+        };
+        evaluation.findings = findings::of(&evaluation);
+        evaluation
+    }
+}

@@ -1,0 +1,73 @@
+//! The `samples` table: all that a run knows of each text, by name.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    Cell, Cells, Result,
+    run::{Condition, EXACT, Key, RunFile},
+};
+
+pub(super) const FIXED_COLUMNS: [&str; 7] =
+    ["id", "prompt_id", "prompt", "temperature", "sample", "text", "finish"];
+
+/// What the `samples` table calls a measure of a measurement.
+pub fn column_name(measurement: &str, measure: &str) -> String {
+    if measurement == EXACT { measure.to_owned() } else { [measurement, measure].join(":") }
+}
+
+pub(super) struct SampleTable<'a> {
+    run: &'a RunFile,
+    conditions: HashMap<Key, Condition>,
+}
+
+pub(super) struct Row {
+    /// The fixed columns, then the measures, then the user's own columns.
+    pub cells: Cells,
+    pub first_own_column: usize,
+}
+
+impl<'a> SampleTable<'a> {
+    pub fn new(run: &'a RunFile) -> Result<Self> {
+        Ok(Self { run, conditions: run.conditions()?.into_iter().collect() })
+    }
+
+    pub fn row(&self, key: Key) -> Result<Row> {
+        let sample = self.run.sample(key)?;
+        let prompt =
+            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
+        let temperature = self
+            .conditions
+            .get(&sample.condition)
+            .and_then(|condition| condition.temperature.clone());
+        let fixed = [
+            Cell::Text(sample.id),
+            prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),
+            prompt.as_ref().map(|prompt| prompt.text.as_str()).into(),
+            temperature.map(Cell::Temperature).into(),
+            Cell::Integer(sample.number.into()),
+            Cell::Text(sample.text),
+            sample.finish.as_deref().into(),
+        ];
+        let mut cells = Cells(FIXED_COLUMNS.map(str::to_owned).into_iter().zip(fixed).collect());
+        for (_, measurement) in self.run.measurements(key)? {
+            let temperature = ("q_temperature".to_owned(), measurement.temperature.value().into());
+            let head = measurement.head.map(|size| ("size".to_owned(), size.into()));
+            for (name, cell) in head.into_iter().chain([temperature]).chain(measurement.measures.0)
+            {
+                cells.push(column_name(&measurement.name, &name), cell);
+            }
+        }
+        let (first_own_column, mut taken) = (cells.0.len(), HashSet::new());
+        for (mut name, value) in
+            prompt.into_iter().flat_map(|prompt| prompt.columns).chain(sample.columns)
+        {
+            while cells.0[..first_own_column].iter().any(|(ours, _)| *ours == name)
+                || !taken.insert(name.clone())
+            {
+                name.insert_str(0, "input:");
+            }
+            cells.push(name, value);
+        }
+        Ok(Row { cells, first_own_column })
+    }
+}

@@ -1,0 +1,186 @@
+//! Texts from a file become a run.
+
+use std::{collections::HashMap, path::Path, time::Instant};
+
+use serde_json::{Map, Value, json};
+
+use super::{Outcome, PROBE_TEMPERATURE, Settings, Work, complete};
+use crate::{
+    Error, Framing, Observer, Prompt, Result, Texts,
+    error::require,
+    input::Text,
+    jobs::{by_prompt, default_path, select},
+    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
+    source::{Gauge, Passage, Scoring, Source},
+};
+
+/// Measures the texts that the run at `output` lacks. Without `output`, it goes under `runs/`.
+pub fn of_texts(
+    source: &mut dyn Source,
+    texts: &Texts,
+    settings: &Settings,
+    output: Option<&Path>,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    let start = Instant::now();
+    complete(&Given::open(source, texts, settings, output, observer)?, source, start, observer)
+}
+
+struct Given<'a> {
+    run: RunFile,
+    texts: &'a Texts,
+    settings: &'a Settings,
+    framing: Framing,
+    model: Key,
+    prompt_keys: Vec<Key>,
+    /// For each text, its condition and its number among those of its prompt and condition.
+    slots: Vec<(Key, u32)>,
+    /// Where this input's rows start among the run's.
+    first_row: i64,
+    chosen: Vec<usize>,
+}
+
+impl<'a> Given<'a> {
+    fn open(
+        source: &dyn Source,
+        texts: &'a Texts,
+        settings: &'a Settings,
+        output: Option<&Path>,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        settings.validate()?;
+        require(settings.head.len() <= 1, "for texts, --head takes one value")?;
+        require(settings.name.is_none(), "--name is for adding a measurement to a run")?;
+        let framing = settings.framing.on(source, observer)?;
+        let prepare = |prompt: &Prompt| {
+            let prepared = source
+                .prepare(&framing.input(prompt)?)
+                .map_err(|cause| Error::item(&prompt.place, cause))?;
+            Ok(StoredPrompt { prompt: prompt.clone(), prepared })
+        };
+        let prompts = texts.prompts.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+
+        let mut binding = Map::from_iter([("job".to_owned(), json!("score"))]);
+        binding.extend(source.identity().fingerprint());
+        binding.extend(framing.binding());
+        let options = [
+            ("--temperature", json!(settings.temperature)),
+            ("--head", json!(settings.head)),
+            ("probe temperature", json!(PROBE_TEMPERATURE)),
+        ];
+        binding.extend(options.map(|(name, value)| (name.to_owned(), value)));
+        let definition = [
+            Value::Object(binding.clone()),
+            json!([texts.origin.content_hash, settings.limit, settings.shard]),
+        ];
+        let run = RunFile::open_to_write(
+            &output.map_or_else(|| default_path(source, definition.into_iter()), Path::to_owned),
+        )?;
+
+        let groups = by_prompt(texts.texts.iter().map(|text| text.prompt));
+        let chosen = select(groups, settings.limit, settings.shard).flatten().collect();
+        let (model, prompt_keys, slots, first_row) = run.transaction(|| {
+            run.bind_settings(&binding)?;
+            run.add_input(&texts.origin)?;
+            let prompt_keys =
+                prompts.iter().map(|prompt| run.add_prompt(prompt)).collect::<Result<Vec<_>>>()?;
+            let (mut slots, mut counts) = (Vec::new(), HashMap::new());
+            for text in &texts.texts {
+                let condition =
+                    run.add_condition(&Condition { temperature: text.temperature.clone() })?;
+                let prompt = text.prompt.map(|index| prompt_keys[index]);
+                reconcile(&run, text, prompt, condition)?;
+                slots.push((
+                    condition,
+                    *counts.entry((prompt, condition)).and_modify(|count| *count += 1).or_insert(0),
+                ));
+            }
+            Ok((run.add_model(source.identity())?, prompt_keys, slots, reserve_rows(&run, texts)?))
+        })?;
+        Ok(Self { run, texts, settings, framing, model, prompt_keys, slots, first_row, chosen })
+    }
+
+    fn gauge(&self, text: &Text) -> Gauge {
+        self.settings.gauge(text.own_temperature(), self.settings.head.first().copied())
+    }
+}
+
+/// A text that the run has already must be the same one. It may bring new columns.
+fn reconcile(run: &RunFile, text: &Text, prompt: Option<Key>, condition: Key) -> Result<()> {
+    let Some(key) = run.find_sample(&text.id)? else { return Ok(()) };
+    let known = run.sample(key)?;
+    if (&known.text, known.prompt, known.condition) != (&text.text, prompt, condition) {
+        return Err(run.error(format!(
+            "the id `{}` has another text, prompt or temperature in this run than at {}",
+            text.id, text.place
+        )));
+    }
+    run.add_sample_columns(key, &text.columns, &text.place)
+}
+
+/// Gives an input its range of row numbers, after those of earlier inputs, and returns the first.
+fn reserve_rows(run: &RunFile, texts: &Texts) -> Result<i64> {
+    const PREFIX: &str = "rows of input ";
+    let (settings, name) =
+        (run.settings()?, format!("{PREFIX}{}", &texts.origin.content_hash[..16]));
+    let ends = settings
+        .iter()
+        .filter(|(name, _)| name.starts_with(PREFIX))
+        .filter_map(|(_, rows)| rows[1].as_i64());
+    let first = settings.get(&name).and_then(|rows| rows[0].as_i64()).or(ends.max()).unwrap_or(0);
+    run.bind_settings(&Map::from_iter([(name, json!([first, first + texts.texts.len() as i64]))]))?;
+    Ok(first)
+}
+
+impl Work for Given<'_> {
+    fn run(&self) -> &RunFile {
+        &self.run
+    }
+
+    fn measurements(&self) -> Vec<String> {
+        [EXACT, HEAD].into_iter().take(1 + self.settings.head.len()).map(str::to_owned).collect()
+    }
+
+    fn pending(&self) -> Result<Vec<usize>> {
+        let unless_stored = |&item: &usize| {
+            self.run
+                .find_sample(&self.texts.texts[item].id)
+                .map(|key| key.is_none().then_some(item))
+                .transpose()
+        };
+        self.chosen.iter().filter_map(unless_stored).collect()
+    }
+
+    fn request(&self, item: usize) -> Result<Scoring> {
+        let text = &self.texts.texts[item];
+        let input = self
+            .framing
+            .input(text.prompt.map_or(&Prompt::default(), |index| &self.texts.prompts[index]))?;
+        Ok(Scoring { input, text: text.text.clone(), tokens: Vec::new(), gauge: self.gauge(text) })
+    }
+
+    fn store(&self, item: usize, passage: &Passage) -> Result<()> {
+        let (text, (condition, number)) = (&self.texts.texts[item], self.slots[item]);
+        let key = self.run.add_sample(&Sample {
+            id: text.id.clone(),
+            input_row: self.first_row + item as i64,
+            prompt: text.prompt.map(|index| self.prompt_keys[index]),
+            condition,
+            number,
+            model: None,
+            text: text.text.clone(),
+            finish: None,
+            token_ids: None,
+            columns: text.columns.clone(),
+        })?;
+        let measurements = Measurement::of(passage, self.model, self.gauge(text), [EXACT, HEAD]);
+        measurements.iter().try_for_each(|measurement| self.run.add_measurement(key, measurement))
+    }
+
+    fn samples(&self) -> Result<Vec<Key>> {
+        self.chosen
+            .iter()
+            .filter_map(|&item| self.run.find_sample(&self.texts.texts[item].id).transpose())
+            .collect()
+    }
+}

@@ -1,0 +1,135 @@
+//! Measures text that already exists: texts from any author, or the samples of a run.
+
+mod given;
+mod stored;
+
+use std::{path::PathBuf, time::Instant};
+
+pub use given::of_texts;
+use serde::{Deserialize, Serialize};
+pub use stored::{is_run, model_of, of_run};
+
+use super::Summary;
+use crate::{
+    Framing, Observer, Result, Shard, Temperature, TypedTemperature, Unit,
+    error::require,
+    run::{Key, RunFile},
+    source::{Batch, Gauge, Passage, Scoring, Source},
+};
+
+/// q's temperature for a text that has none. At 1, q would be p, and half the features 0.
+pub const PROBE_TEMPERATURE: f64 = 1.5;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    /// The temperature of q for every text [default: each text's own, or else 1.5]
+    #[cfg_attr(feature = "clap", arg(short, long, value_name = "T", allow_hyphen_values = true))]
+    pub temperature: Option<TypedTemperature>,
+    /// Also measure over only the top K tokens and the given one; for a run, one K or one per
+    /// temperature
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K", value_delimiter = ','))]
+    pub head: Vec<usize>,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub framing: Framing,
+    /// Use only the first N prompts; a text without one counts as its own
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub limit: Option<usize>,
+    /// Do only part I of N, for `merge` to join
+    #[cfg_attr(feature = "clap", arg(long, value_name = "I/N"))]
+    pub shard: Option<Shard>,
+    /// For a run, what to call the new measurement [default: from what sets it apart]
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub name: Option<String>,
+}
+
+impl Settings {
+    /// The jobs do this too. Call it first to fail before a model is loaded.
+    pub fn validate(&self) -> Result<()> {
+        require(self.limit != Some(0), "--limit must be at least 1")?;
+        require(!self.head.contains(&0), "--head must be at least 1")?;
+        require(
+            self.name.as_ref().is_none_or(|name| !name.is_empty() && !name.contains(':')),
+            "--name must be a word with no colon",
+        )
+    }
+
+    fn gauge(&self, own: Option<Temperature>, head: Option<usize>) -> Gauge {
+        let probe = Temperature::new(PROBE_TEMPERATURE).expect("the probe is a temperature");
+        Gauge {
+            temperature: self
+                .temperature
+                .as_ref()
+                .map(|typed| typed.value)
+                .or(own)
+                .unwrap_or(probe),
+            head,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub run: PathBuf,
+    pub model: String,
+    /// The measurements that were asked for. `exact` is a sample's first.
+    pub measurements: Vec<String>,
+    pub samples: usize,
+    /// How many of them had to be read.
+    pub scored_samples: usize,
+    /// The texts' own tokens, not their prompts'.
+    pub scored_tokens: usize,
+    pub seconds: f64,
+    pub tokens_per_second: Option<f64>,
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+/// What differs between texts and a run: where requests come from and where results go.
+trait Work {
+    fn run(&self) -> &RunFile;
+    fn measurements(&self) -> Vec<String>;
+    /// The items that are not measured yet, with those of a prompt together.
+    fn pending(&self) -> Result<Vec<usize>>;
+    fn request(&self, item: usize) -> Result<Scoring>;
+    fn store(&self, item: usize, passage: &Passage) -> Result<()>;
+    /// Every sample that was asked for, once all are stored.
+    fn samples(&self) -> Result<Vec<Key>>;
+}
+
+fn complete(
+    work: &dyn Work,
+    source: &mut dyn Source,
+    start: Instant,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    let (run, pending) = (work.run(), work.pending()?);
+    observer.begin("Scoring", Unit::Items, pending.len() as u64);
+    let (mut scored_samples, mut scored_tokens) = (0, 0);
+    let requests = &mut pending.into_iter().map(|item| Ok((item, work.request(item)?)));
+    let done = &mut |passages: Vec<(usize, Passage)>| {
+        run.transaction(|| {
+            passages.iter().try_for_each(|(item, passage)| work.store(*item, passage))
+        })?;
+        scored_samples += passages.len();
+        scored_tokens += passages.iter().map(|(_, passage)| passage.tokens.len()).sum::<usize>();
+        observer.advance(passages.len() as u64);
+        Ok(())
+    };
+    let outcome = source.score(Batch { requests, done, observer });
+    outcome.map_err(|cause| cause.unfinished(&run.path, scored_samples, "texts"))?;
+    let (seconds, samples) = (start.elapsed().as_secs_f64(), work.samples()?);
+    Ok(Outcome {
+        run: run.path.clone(),
+        model: source.identity().name.clone(),
+        measurements: work.measurements(),
+        samples: samples.len(),
+        scored_samples,
+        scored_tokens,
+        seconds,
+        tokens_per_second: (scored_tokens > 0).then(|| scored_tokens as f64 / seconds),
+        summary: Summary::of(run, samples)?,
+    })
+}

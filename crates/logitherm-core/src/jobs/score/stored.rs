@@ -1,0 +1,210 @@
+//! The samples of a run gain a measurement.
+
+use std::{collections::HashMap, path::Path, time::Instant};
+
+use serde_json::{Map, json};
+
+use super::{Outcome, Settings, Work, complete};
+use crate::{
+    Error, Framing, ModelSettings, Observer, Precision, Result, TypedTemperature,
+    error::require,
+    jobs::{by_prompt, select},
+    run::{EXACT, HEAD, Key, Measurement, RunFile},
+    settings::heads_for,
+    source::{Gauge, Passage, Scoring, Source},
+};
+
+/// Whether the file is a run, and not a table of texts.
+pub fn is_run(path: &Path) -> bool {
+    RunFile::resembles(path)
+}
+
+/// `settings`, with the run's own model where they name none.
+pub fn model_of(run: &Path, settings: &ModelSettings) -> Result<ModelSettings> {
+    let models = RunFile::open(run)?.models()?;
+    let Some((_, own)) = models.first().filter(|_| settings.model.is_none()) else {
+        return Ok(settings.clone());
+    };
+    let in_folder = || {
+        Error::Usage(format!(
+            "this run's model, {}, came from a folder; say where it is with --model",
+            own.name
+        ))
+    };
+    let precision =
+        serde_json::from_value::<Option<Precision>>(json!(own.precision)).unwrap_or_default();
+    Ok(ModelSettings {
+        model: Some(own.name.clone()),
+        revision: Some(settings.revision.clone().or(own.revision.clone()).ok_or_else(in_folder)?),
+        precision: settings.precision.or(precision),
+    })
+}
+
+/// Measures the run's samples with another model, temperature or head.
+pub fn of_run(
+    source: &mut dyn Source,
+    run: &Path,
+    settings: &Settings,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    let start = Instant::now();
+    complete(&Stored::open(source, run, settings, observer)?, source, start, observer)
+}
+
+struct Stored {
+    run: RunFile,
+    framing: Framing,
+    model: Key,
+    /// Of the measurement over the whole vocabulary, and of the one over the head.
+    names: [String; 2],
+    has_head: bool,
+    samples: Vec<(Key, Gauge)>,
+}
+
+impl Stored {
+    fn open(
+        source: &dyn Source,
+        path: &Path,
+        settings: &Settings,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        settings.validate()?;
+        require(
+            settings.framing.system.is_none() && !settings.framing.raw,
+            "a run is scored with the --system and --raw that it was made with",
+        )?;
+        require(
+            settings.name.as_ref().is_none_or(|name| name != EXACT && name != HEAD),
+            "that --name belongs to the run's first measurements",
+        )?;
+        let run = RunFile::open_to_extend(path)?;
+        let stored = run.settings()?;
+        let framing = Framing::of_run(&stored).on(source, observer)?;
+        let conditions = run.conditions()?;
+        let heads = heads_for(&settings.head, conditions.len())?;
+        // Texts that were scored at one temperature stay at it, unless another is asked for.
+        let scored_at = stored
+            .get("--temperature")
+            .and_then(|value| TypedTemperature::try_from(value.clone()).ok());
+        let gauges = conditions.iter().zip(heads).map(|((key, condition), head)| {
+            (
+                *key,
+                settings.gauge(
+                    scored_at.as_ref().or(condition.temperature.as_ref()).map(|typed| typed.value),
+                    head,
+                ),
+            )
+        });
+        let gauges: HashMap<Key, Gauge> = gauges.collect();
+
+        let fingerprint = source.identity().fingerprint();
+        let is_own_model = run.differences(&fingerprint)?.is_none();
+        let names = names(settings, (!is_own_model).then(|| source.identity().short_name()));
+        let definition = json!([fingerprint, settings.temperature]);
+        let binding =
+            [(&names[0], definition.clone()), (&names[1], json!([definition, settings.head]))];
+        let binding = binding
+            .into_iter()
+            .take(1 + usize::from(!settings.head.is_empty()))
+            .filter(|(name, _)| *name != EXACT);
+        let binding: Map<_, _> =
+            binding.map(|(name, value)| (format!("measurement {name}"), value)).collect();
+        if run.differences(&binding)?.is_some() {
+            return Err(run.error(format!(
+                "it has a measurement `{}` made in another way; give this one a --name",
+                names[0]
+            )));
+        }
+
+        let mut all = Vec::new();
+        for key in run.sample_keys()? {
+            let sample = run.sample(key)?;
+            all.push((
+                key,
+                sample.prompt,
+                *gauges.get(&sample.condition).ok_or_else(|| run.damaged())?,
+            ));
+        }
+        let groups: Vec<_> =
+            select(by_prompt(all.iter().map(|sample| sample.1)), settings.limit, settings.shard)
+                .collect();
+        for key in groups.iter().filter_map(|group| all[group[0]].1) {
+            let prompt = run.prompt(key)?.prompt;
+            source
+                .prepare(&framing.input(&prompt)?)
+                .map_err(|cause| Error::item(&prompt.place, cause))?;
+        }
+        let samples =
+            groups.concat().into_iter().map(|index| (all[index].0, all[index].2)).collect();
+        let model = run.transaction(|| {
+            run.bind_settings(&binding).and_then(|()| run.add_model(source.identity()))
+        })?;
+        Ok(Self { run, framing, model, names, has_head: !settings.head.is_empty(), samples })
+    }
+}
+
+/// A measurement is named from what sets it apart from the run's first.
+fn names(settings: &Settings, other_model: Option<String>) -> [String; 2] {
+    let temperature = settings.temperature.as_ref().map(|typed| format!("t{}", typed.value));
+    let parts: Vec<String> = settings
+        .name
+        .clone()
+        .map_or_else(|| other_model.into_iter().chain(temperature).collect(), |name| vec![name]);
+    let sizes: Vec<String> = settings.head.iter().map(usize::to_string).collect();
+    let head = [parts.clone(), vec![format!("{HEAD}{}", sizes.join("_"))]].concat();
+    [if parts.is_empty() { EXACT.to_owned() } else { parts.join("-") }, head.join("-")]
+}
+
+impl Work for Stored {
+    fn run(&self) -> &RunFile {
+        &self.run
+    }
+
+    fn measurements(&self) -> Vec<String> {
+        self.names[..1 + usize::from(self.has_head)].to_vec()
+    }
+
+    fn pending(&self) -> Result<Vec<usize>> {
+        // The last measurement is stored with the one before it, or after it.
+        let last = &self.names[usize::from(self.has_head)];
+        let unless_stored = |(item, &(key, _)): (usize, &(Key, Gauge))| {
+            self.run
+                .find_measurement(key, last)
+                .map(|found| found.is_none().then_some(item))
+                .transpose()
+        };
+        self.samples.iter().enumerate().filter_map(unless_stored).collect()
+    }
+
+    fn request(&self, item: usize) -> Result<Scoring> {
+        let (key, gauge) = self.samples[item];
+        let sample = self.run.sample(key)?;
+        let prompt =
+            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
+        // A given text has no tokens of its own, only those of the model that first read it.
+        let written = self.run.find_measurement(key, EXACT)?.filter(|_| sample.token_ids.is_some());
+        let tokens = written.map(|key| self.run.tokens(key)).transpose()?.unwrap_or_default();
+        Ok(Scoring {
+            input: self.framing.input(&prompt.unwrap_or_default())?,
+            text: sample.text,
+            tokens,
+            gauge,
+        })
+    }
+
+    fn store(&self, item: usize, passage: &Passage) -> Result<()> {
+        let (key, gauge) = self.samples[item];
+        for measurement in
+            Measurement::of(passage, self.model, gauge, self.names.each_ref().map(String::as_str))
+        {
+            if self.run.find_measurement(key, &measurement.name)?.is_none() {
+                self.run.add_measurement(key, &measurement)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn samples(&self) -> Result<Vec<Key>> {
+        Ok(self.samples.iter().map(|&(key, _)| key).collect())
+    }
+}

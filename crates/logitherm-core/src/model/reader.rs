@@ -1,0 +1,87 @@
+//! From requests, which are text, to the decode loop's policies, which are tokens.
+
+use super::Codec;
+use crate::{
+    Error, Observer, Result,
+    decode::{Choose, Forced, Sample},
+    source::{Choice, Generation, Input, Prepared, Scoring},
+};
+
+pub(super) struct Reader {
+    pub codec: Codec,
+    pub context: usize,
+    /// Rows of the model's head.
+    pub vocabulary: usize,
+}
+
+impl Reader {
+    pub fn prepare(&self, input: &Input) -> Result<Prepared> {
+        let prepared = self.codec.prepare(input)?;
+        self.fit(prepared.token_ids.len())?;
+        self.check_ids(&prepared.token_ids)?;
+        Ok(prepared)
+    }
+
+    fn fit(&self, count: usize) -> Result<()> {
+        let context = self.context;
+        match count {
+            0 => Err(Error::Model("the prompt has no tokens".into())),
+            _ if count >= context => Err(Error::Model(format!(
+                "the prompt has {count} tokens, and the model's context of {context} must hold it and the answer"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_ids(&self, ids: &[u32]) -> Result<()> {
+        let vocabulary = self.vocabulary;
+        match ids.iter().find(|&&id| id as usize >= vocabulary) {
+            Some(&token) => Err(logitherm_engine::Error::Token { token, vocabulary }.into()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn sample<'a>(
+        &'a self,
+        request: Generation,
+        observer: &'a dyn Observer,
+    ) -> Result<Sample<'a>> {
+        let prompt = self.prepare(&request.input)?.token_ids;
+        Ok(Sample::new(request, prompt, self.context, &self.codec, observer))
+    }
+
+    /// The text is tokenized apart from its prompt, so that no token spans the two.
+    pub fn forced(&self, Scoring { input, text, tokens, gauge }: Scoring) -> Result<Forced<'_>> {
+        let own =
+            tokens.iter().map(|token| token.id.filter(|&id| self.codec.bytes(id) == token.bytes));
+        let answer = match own.collect::<Option<Vec<u32>>>().filter(|ids| !ids.is_empty()) {
+            Some(ids) => ids,
+            None => self.codec.encode_text(&text)?,
+        };
+        self.check_ids(&answer)?;
+        Ok(Forced::new(
+            text,
+            gauge,
+            [self.prepare(&input)?.token_ids, answer],
+            self.context,
+            &self.codec,
+        ))
+    }
+
+    pub fn choose(&self, Choice { mut input, lead, labels }: Choice) -> Result<Choose> {
+        match &mut input {
+            Input::Raw(text) => self.codec.defuse(text),
+            Input::Chat(messages) => {
+                messages.iter_mut().for_each(|message| self.codec.defuse(&mut message.content))
+            }
+        }
+        let question = self.prepare(&input)?.token_ids;
+        let answers = labels
+            .iter()
+            .map(|label| self.codec.encode_text(format!("{lead} {label}").trim_start()));
+        let answers = answers.collect::<Result<Vec<_>>>()?;
+        self.fit(question.len() + answers.iter().map(Vec::len).max().unwrap_or(0))?;
+        self.check_ids(&answers.concat())?;
+        Ok(Choose::new(question, answers))
+    }
+}

@@ -1,0 +1,106 @@
+use std::path::PathBuf;
+
+use logitherm_core::{Error, LocalModel, ModelSettings, Resources, Result, jobs::judge};
+use serde::Serialize;
+
+use super::summary::label;
+use crate::{
+    console::Console,
+    display::{BOLD, number, percent, printable, quoted, table, wrap},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The run file
+    #[arg(required_unless_present = "print_rubric")]
+    run: Option<PathBuf>,
+    /// A judge's hub id or folder; repeat it for a panel [default: --model]
+    #[arg(long, value_name = "MODEL")]
+    judge: Vec<String>,
+    /// Print the built-in rubric, to edit and pass to --rubric
+    #[arg(long, conflicts_with = "rubric")]
+    print_rubric: bool,
+    #[command(flatten)]
+    settings: judge::Settings,
+    #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(Serialize)]
+struct Panel {
+    run: PathBuf,
+    judges: Vec<judge::Outcome>,
+}
+
+impl Arguments {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let Some(run) = self.run.filter(|_| !self.print_rubric) else {
+            return console.show(&self.settings.built_in_rubric(), |rubric| (*rubric).to_owned());
+        };
+        let others = self.judge.iter().map(|name| ModelSettings {
+            precision: self.model.precision,
+            ..ModelSettings::named(name)
+        });
+        let first =
+            (self.model.model.is_some() || self.judge.is_empty()).then(|| self.model.clone());
+        let models: Vec<ModelSettings> = first.into_iter().chain(others).collect();
+        if models.len() > 1 && self.settings.name.is_some() {
+            return Err(Error::Usage("--name is for one judge at a time".into()));
+        }
+        let rubric = self.settings.prepare(&run, console)?;
+        let sit = |model| {
+            judge::run(
+                &mut LocalModel::load(model, &self.resources, console)?,
+                &run,
+                &rubric,
+                &self.settings,
+                console,
+            )
+        };
+        let judges = models.iter().map(sit).collect::<Result<_>>()?;
+        console.show(&Panel { run, judges }, |Panel { run, judges }| {
+            let judges: String = judges.iter().map(describe).collect();
+            format!("{judges}Stored in {0}. Next: logitherm evaluate {0}", quoted(run))
+        })
+    }
+}
+
+fn describe(outcome: &judge::Outcome) -> String {
+    let header = if outcome.ranked { "Mean rank (1 is best)" } else { "Mean score" };
+    let mut rows = vec![
+        [header.to_owned()]
+            .into_iter()
+            .chain(outcome.conditions.iter().map(|condition| label(&condition.temperature)))
+            .collect(),
+    ];
+    for (criterion, _) in outcome.conditions.iter().take(1).flat_map(|condition| &condition.means.0)
+    {
+        let means =
+            outcome.conditions.iter().map(|condition| number(condition.means.number(criterion)));
+        rows.push([printable(criterion)].into_iter().chain(means).collect());
+    }
+    let mut notes = match &outcome.position_bias {
+        Some(bias) => format!(
+            "Position bias: the text shown first gets {} of the vote, where 50% is fair, and in {} of {} pairs the winner changes with the order. Both orders are averaged.",
+            percent(Some(bias.first_slot)),
+            percent(Some(bias.inconsistent)),
+            bias.pairs
+        ),
+        None => "Position bias: none can arise, as this judge saw one text at a time.".into(),
+    };
+    if let Some(failure) = &outcome.first_failure {
+        notes += &format!(
+            " {} ratings are missing; the first is of {}.",
+            outcome.missing,
+            printable(failure)
+        );
+    }
+    let (rater, judge::Outcome { ratings, new_ratings, .. }) = (printable(&outcome.rater), outcome);
+    format!(
+        "{BOLD}{rater}{BOLD:#}: {ratings} ratings, {new_ratings} of them new\n\n{}\n{}\n",
+        table(rows, 1),
+        wrap(&notes, "  ")
+    )
+}
