@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use logitherm_core::{Error, LocalModel, ModelSettings, Resources, Result, jobs::judge};
+use logitherm_core::{Error, LocalModel, ModelSettings, Observer, Resources, Result, jobs::judge};
 use serde::Serialize;
 
 use super::summary::label;
@@ -50,6 +50,9 @@ impl Arguments {
             return Err(Error::Usage("--name is for one judge at a time".into()));
         }
         let rubric = self.settings.prepare(&run, console)?;
+        if models[0].model.is_none() {
+            console.notice("the default model is a weak judge; name the largest one that you can run, such as --judge HuggingFaceTB/SmolLM2-1.7B-Instruct");
+        }
         let sit = |model| {
             judge::run(
                 &mut LocalModel::load(model, &self.resources, console)?,
