@@ -102,7 +102,10 @@ def test_temperature_controls(study):
         both = at(pair["cooler"]).merge(at(pair["hotter"]), on="prompt_id")
         both = both[both["rating_x"] != both["rating_y"]]
         agree = np.sign((both["guess_x"] - both["guess_y"]) * (both["rating_x"] - both["rating_y"]))
-        assert (pair["pairs"], pair["accuracy"]) == (len(both), pytest.approx(0.5 + agree.mean() / 2))
+        assert (pair["pairs"], pair["accuracy"]) == (
+            len(both),
+            pytest.approx(0.5 + agree.mean() / 2),
+        )
 
 
 def test_originality_with_coherence_partialled_out(study):
@@ -136,7 +139,9 @@ def test_one_prompt_resamples_its_texts(tiny_models, tmp_path):
         return stats.spearmanr(x, y, nan_policy="omit").statistic
 
     data = [texts["guess"], texts["rating"]]
-    resampled = stats.bootstrap(data, rho, paired=True, method="percentile", n_resamples=2000, rng=0)
+    resampled = stats.bootstrap(
+        data, rho, paired=True, method="percentile", n_resamples=2000, rng=0
+    )
     row = study.rows["guess"]
     assert study.result["resampled"] == "texts"
     assert (row["low"], row["high"]) == pytest.approx(resampled.confidence_interval, abs=0.03)

@@ -7,6 +7,7 @@ import sqlite3
 import numpy as np
 import pytest
 import torch
+import transformers
 from conftest import BUILD, logitherm, run, table
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
@@ -118,6 +119,75 @@ def test_other_tokenizers(tiny_models, tmp_path, style):
         (split_style(file) if style == "split" else sentencepiece_style()).save(str(file))
     assert_tokens_agree(folder, tmp_path)
     assert_tokens_agree(folder, tmp_path, "--raw")
+
+
+SAMPLERS = [
+    {"top_k": 7},
+    {"top_p": 0.6},
+    {"min_p": 0.08},
+    {"typical_p": 0.5},
+    {"top_k": 200, "top_p": 0.95, "min_p": 0.01, "typical_p": 0.9},
+]
+WARPERS = {
+    "top_k": transformers.TopKLogitsWarper,
+    "top_p": transformers.TopPLogitsWarper,
+    "min_p": transformers.MinPLogitsWarper,
+    "typical_p": transformers.TypicalLogitsWarper,
+}
+
+
+def flags_of(settings):
+    return [
+        word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", value)
+    ]
+
+
+@pytest.mark.parametrize("samplers", SAMPLERS)
+@pytest.mark.parametrize("temperature", [0.7, 1.6])
+def test_samplers_keep_the_same_tokens(tmp_path, samplers, temperature):
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(12, 3000)) * rng.uniform(0.5, 5, (12, 1))).astype(np.float32)
+    np.save(tmp_path / "rows.npy", rows)
+    flags = ["-t", temperature, "--top", 3000, *flags_of(samplers)]
+    scores = torch.tensor(rows, dtype=torch.float64) / temperature
+    for name, value in samplers.items():
+        scores = WARPERS[name](value)(None, scores)
+    answers = logitherm("explain", "--logits", tmp_path / "rows.npy", *flags)
+    for answer, expected in zip(answers, scores.softmax(-1).numpy(), strict=True):
+        q = np.array([token["q"] for token in sorted(answer["top"], key=lambda t: t["token_id"])])
+        assert ((q > 0) == (expected > 0)).all()
+        assert q == pytest.approx(expected, rel=1e-5)
+
+
+def assert_generates_alike(folder, prompt, tokens, ours, **theirs):
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    chat = [{"role": "user", "content": prompt}]
+    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+    expected = model.generate(**inputs, max_new_tokens=tokens, do_sample=False, **theirs)[0]
+    flags = ["-m", folder, "--precision", "f32", "--max-tokens", tokens, *ours]
+    answer = logitherm("generate", prompt, *flags)["tokens"]
+    assert [token["token_id"] for token in answer] == expected[inputs.input_ids.shape[1] :].tolist()
+
+
+@pytest.mark.parametrize("beams", [2, 5])
+@pytest.mark.parametrize("prompt", PROMPTS[:3])
+def test_beam_search_with_many_ways_to_end(tiny_models, tmp_path, beams, prompt):
+    folder = shutil.copytree(tiny_models / "mistral", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    ends = [2, *range(40, 46)]
+    (folder / "config.json").write_text(json.dumps(config | {"eos_token_id": ends}))
+    # transformers would draw the head's spare rows, and count them in its softmax.
+    model = AutoModelForCausalLM.from_pretrained(folder)
+    model.resize_token_embeddings(263)
+    model.save_pretrained(folder)
+    assert_generates_alike(folder, prompt, 25, ["--beams", beams], num_beams=beams)
+
+
+def test_real_beam_search_and_repetition_penalty(real_model):
+    assert_generates_alike(real_model, "Name a river.", 24, ["--beams", 3], num_beams=3)
+    flags = ["-t", 0, "--repetition-penalty", 1.4]
+    assert_generates_alike(real_model, "Name a river.", 24, flags, repetition_penalty=1.4)
 
 
 def test_a_real_sweep_measures_what_the_oracle_does(real_model, tmp_path):

@@ -33,6 +33,7 @@ impl Cell {
 
     pub fn as_number(&self) -> Option<f64> {
         match self {
+            Self::Bool(value) => Some(f64::from(*value)),
             Self::Integer(value) => Some(*value as f64),
             Self::Number(value) => Some(*value),
             Self::Temperature(typed) => Some(typed.value.value()),

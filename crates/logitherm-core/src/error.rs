@@ -32,10 +32,6 @@ impl Error {
         Self::File { path: path.to_owned(), cause: cause.to_string() }
     }
 
-    pub(crate) fn damaged_output(cause: logitherm_math::RowError) -> Self {
-        Self::Model(format!("the model's output is damaged, and its weights may be too: {cause}"))
-    }
-
     pub(crate) fn unfinished(self, run: &Path, count: usize, items: &str) -> Self {
         Self::Unfinished {
             cause: self.into(),
@@ -46,6 +42,12 @@ impl Error {
 
     pub(crate) fn item(place: impl ToString, cause: impl ToString) -> Self {
         Self::Item { place: place.to_string(), cause: cause.to_string() }
+    }
+}
+
+impl From<logitherm_math::RowError> for Error {
+    fn from(cause: logitherm_math::RowError) -> Self {
+        Self::Model(format!("the model's output is damaged, and its weights may be too: {cause}"))
     }
 }
 

@@ -11,6 +11,7 @@
 //! ```
 
 mod cell;
+mod collapse;
 mod decode;
 mod error;
 mod http;
@@ -22,15 +23,20 @@ mod model;
 mod observer;
 mod output;
 mod run;
+mod sampling;
+mod schema;
 mod settings;
 pub mod source;
 mod stats;
 
 pub use cell::{Cell, Cells};
+pub use collapse::{Collapse, CollapseKind};
 pub use error::{Error, Result};
-pub use input::{Prompt, Prompts, Texts};
-pub use logitherm_math::{Feature, Features, Temperature};
+pub use input::{Prompt, Prompts, Texts, decode_text};
+pub use logitherm_math::{Feature, Features, Samplers, Temperature};
 pub use model::{LocalModel, ModelSettings, NUMERICS, Precision, Resources};
 pub use observer::{Observer, Silent, Unit};
+pub use sampling::{SamplerLists, Sampling};
+pub use schema::Schema;
 pub use settings::{Framing, Shard, Temperatures, TypedTemperature};
 pub use stats::Estimate;

@@ -5,7 +5,11 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 use logitherm_math::{AGGREGATES, Feature, aggregates};
 
-use crate::{Cells, source::Token};
+use crate::{Cell, Cells, collapse::Watch, source::Token};
+
+pub(crate) const COLLAPSED: &str = "collapsed";
+pub(crate) const COLLAPSE_KIND: &str = "collapse_kind";
+pub(crate) const COLLAPSE_POSITION: &str = "collapse_position";
 
 /// Every aggregate of every feature, then the baselines.
 pub(crate) fn of_text(text: &str, tokens: &[Token]) -> Cells {
@@ -21,6 +25,14 @@ pub(crate) fn of_text(text: &str, tokens: &[Token]) -> Cells {
         .push("gzip_ratio", (!text.is_empty()).then(|| gzip_size(text) as f64 / text.len() as f64));
     cells.push("tokens", tokens.len());
     cells.push("words", text.split_whitespace().count());
+    cells
+}
+
+pub(crate) fn verdict(tokens: &[Token]) -> Cells {
+    let (collapse, mut cells) = (Watch::over(tokens).verdict, Cells::default());
+    cells.push(COLLAPSED, Cell::Bool(collapse.is_some()));
+    cells.push(COLLAPSE_KIND, collapse.map(|collapse| collapse.kind.name()));
+    cells.push(COLLAPSE_POSITION, collapse.map(|collapse| collapse.position));
     cells
 }
 

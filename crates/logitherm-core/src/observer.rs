@@ -1,4 +1,4 @@
-use crate::{Error, Result};
+use crate::{Error, Features, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -14,6 +14,8 @@ pub trait Observer: Sync {
     /// A stage with `total` units of work starts, and ends the one before it.
     fn begin(&self, _stage: &str, _unit: Unit, _total: u64) {}
     fn advance(&self, _units: u64) {}
+    /// Text that a streamed answer will not take back, with the features of its token.
+    fn text(&self, _text: &str, _features: &Features) {}
     /// Asked between steps. Once true, the job stores what is finished and returns an error.
     fn cancelled(&self) -> bool {
         false

@@ -133,6 +133,17 @@ impl Framing {
         Self { system, raw: settings.get("--raw").is_some_and(|raw| raw == true) }
     }
 
+    /// For the jobs that take one typed prompt.
+    pub(crate) fn typed(
+        &self,
+        prompt: &str,
+        source: &dyn Source,
+        observer: &dyn Observer,
+    ) -> Result<Input> {
+        require(!prompt.trim().is_empty(), "the prompt is empty")?;
+        self.on(source, observer)?.input(&Prompt { text: prompt.to_owned(), ..Prompt::default() })
+    }
+
     pub(crate) fn input(&self, prompt: &Prompt) -> Result<Input> {
         let mut messages = match (&prompt.messages, self.raw) {
             (None, true) => return Ok(Input::Raw(prompt.text.clone())),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Features, Observer, Result, Temperature};
+use crate::{Features, Observer, Result, Samplers, Schema, Temperature};
 
 pub trait Source {
     fn identity(&self) -> &Identity;
@@ -31,6 +31,22 @@ pub struct Batch<'a, Request, Reply> {
     /// Takes the replies that finish together.
     pub done: &'a mut dyn FnMut(Vec<(usize, Reply)>) -> Result<()>,
     pub observer: &'a dyn Observer,
+}
+
+/// Has `answer` do one batch, and returns the replies in the order of the requests.
+pub fn in_order<Request, Reply>(
+    requests: impl IntoIterator<Item = Request>,
+    observer: &dyn Observer,
+    answer: impl FnOnce(Batch<Request, Reply>) -> Result<()>,
+) -> Result<Vec<Reply>> {
+    let mut replies = Vec::new();
+    let done = &mut |finished: Vec<(usize, Reply)>| {
+        replies.extend(finished);
+        Ok(())
+    };
+    answer(Batch { requests: &mut requests.into_iter().enumerate().map(Ok), done, observer })?;
+    replies.sort_by_key(|(tag, _)| *tag);
+    Ok(replies.into_iter().map(|(_, reply)| reply).collect())
 }
 
 /// All that tells one model's numbers from another's.
@@ -97,6 +113,7 @@ pub struct Prepared {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gauge {
     pub temperature: Temperature,
+    pub samplers: Samplers,
     /// The size of a top-K head to measure as well.
     pub head: Option<usize>,
 }
@@ -109,6 +126,29 @@ pub struct Generation {
     pub sample: u32,
     pub max_tokens: usize,
     pub ignore_eos: bool,
+    pub steering: Steering,
+}
+
+/// What a generation may ask for beyond plain sampling. The default asks for nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Steering {
+    /// The answer ends before the first of these strings.
+    pub stop: Vec<String>,
+    /// Only tokens that keep the answer on its way to fitting this may be drawn.
+    pub schema: Option<Schema>,
+    /// Search with this many beams, instead of sampling.
+    pub beams: Option<usize>,
+    pub guard: bool,
+    /// Gives a retry random numbers of its own.
+    pub attempt: u32,
+    /// Sends the text to the observer as it is written.
+    pub stream: bool,
+    /// Ends the answer as soon as it is gibberish.
+    pub stop_at_gibberish: bool,
+    /// Passes over the likeliest token at this position.
+    pub detour: Option<usize>,
+    /// Computes everything anew, even what another request has computed.
+    pub uncached: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -131,12 +171,14 @@ pub struct Choice {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
-    /// The model drew an end token.
+    /// The model drew an end token, or wrote a stop string.
     Stop,
     /// It reached `max_tokens`.
     Length,
     /// It filled the model's context first.
     Context,
+    /// It had turned to gibberish, and was cut short.
+    Collapse,
 }
 
 impl Finish {
@@ -145,6 +187,7 @@ impl Finish {
             Self::Stop => "stop",
             Self::Length => "length",
             Self::Context => "context",
+            Self::Collapse => "collapse",
         }
     }
 }
@@ -158,7 +201,7 @@ pub struct Token {
 }
 
 /// A text with each of its tokens measured.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Passage {
     pub text: String,
     /// None for a text that was given.
@@ -166,4 +209,15 @@ pub struct Passage {
     pub tokens: Vec<Token>,
     /// Each token's features over the top-K head, or nothing when none was asked for.
     pub head_features: Vec<Features>,
+    pub events: Vec<Event>,
+    /// Tokens that were drawn and then taken back.
+    pub discarded_tokens: usize,
+}
+
+/// An intervention of the guard.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event {
+    pub position: usize,
+    pub kind: String,
+    pub details: Value,
 }

@@ -17,6 +17,8 @@ pub struct TinyModel {
     pub config: Value,
     pub dtype: Dtype,
     pub shards: usize,
+    /// What the logits are multiplied by, through the final norm.
+    pub sharpness: f32,
 }
 
 impl TinyModel {
@@ -28,7 +30,7 @@ impl TinyModel {
             "num_key_value_heads": 2, "max_position_embeddings": 256, "rms_norm_eps": 1e-5,
             "rope_theta": 100000, "tie_word_embeddings": true, "eos_token_id": EOS,
         });
-        Self { name: "llama", config, dtype: Dtype::BF16, shards: 1 }
+        Self { name: "llama", config, dtype: Dtype::BF16, shards: 1, sharpness: 1.0 }
     }
 
     /// One model for each family, storage type and optional part.
@@ -176,6 +178,7 @@ impl TinyModel {
         let mut bytes = Vec::new();
         for pair in noise.as_chunks().0 {
             let value = centre + 0.3 * f32::from(i16::from_le_bytes(*pair)) / 32768.0;
+            let value = if name == "model.norm.weight" { value * self.sharpness } else { value };
             match self.dtype {
                 Dtype::BF16 => bytes.extend(bf16::from_f32(value).to_le_bytes()),
                 Dtype::F16 => bytes.extend(f16::from_f32(value).to_le_bytes()),

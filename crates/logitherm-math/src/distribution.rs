@@ -105,6 +105,10 @@ impl<'a> Distribution<'a> {
         (1.0 - libm::exp(self.log_weight(self.row.second))) / self.total
     }
 
+    pub fn mean_logit(&self) -> f64 {
+        f64::from(self.row.best) + self.mean_gap
+    }
+
     pub fn entropy(&self) -> f64 {
         self.log_total - self.temperature.scale(self.mean_gap)
     }
@@ -164,6 +168,11 @@ fn weigh<S: Simd, const SAME_ROW: bool>(
         weights.roots.as_chunks_mut::<{ BLOCK / LANES }>().0.iter_mut().zip(&mut weights.blocks);
     for (index, (roots, block_weight)) in blocks.enumerate() {
         let logits = block(row.logits, index, &mut spare);
+        // After truncation most blocks have no token left.
+        if !SAME_ROW && row.live < row.logits.len() / 8 && is_masked(simd, logits) {
+            (*roots, *block_weight) = Default::default();
+            continue;
+        }
         let other_logits = block(other.logits, index, &mut other_spare);
         let [mut sum, mut gap_sum, mut other_sum] = [zero; 3];
         for first in (0..BLOCK / LANES).step_by(TOGETHER) {
@@ -190,4 +199,13 @@ fn weigh<S: Simd, const SAME_ROW: bool>(
         totals[2] += f64::from(if SAME_ROW { gap_sum } else { other_sum }.reduce_sum()) * unit;
     }
     totals
+}
+
+#[inline(always)]
+fn is_masked<S: Simd>(simd: S, logits: &[[f32; LANES]]) -> bool {
+    let mut best = f32x16::splat(simd, f32::NEG_INFINITY);
+    for lanes in logits {
+        best = best.max(f32x16::load_array_ref(simd, lanes));
+    }
+    best.simd_eq(f32::NEG_INFINITY).all_true()
 }

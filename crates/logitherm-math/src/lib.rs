@@ -22,6 +22,7 @@ mod meter;
 mod random;
 mod ranking;
 mod row;
+mod samplers;
 mod temperature;
 
 pub use aggregate::{AGGREGATES, aggregates, percentile};
@@ -29,4 +30,5 @@ pub use feature::{Feature, Features};
 pub use meter::{Meter, Reading};
 pub use random::{Purpose, RandomKey, RandomStream};
 pub use row::{RowError, top_tokens};
+pub use samplers::{History, Samplers};
 pub use temperature::{Temperature, TemperatureError};

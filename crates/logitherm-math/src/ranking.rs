@@ -9,6 +9,8 @@ use crate::{
     row::{BLOCK, Row, block, likelier},
 };
 
+/// A set that holds exactly 90% must count as reaching 90%.
+pub(crate) const SLACK: f64 = 1e-6;
 const BINS: usize = 1024;
 /// The bins span at most this many nats. Tokens further down share the last one.
 const MAX_SPAN: f64 = 64.0;

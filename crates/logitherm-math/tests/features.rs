@@ -137,7 +137,7 @@ fn a_head_is_the_row_with_everything_else_masked() {
             masked[id as usize] = row[id as usize];
         }
         let hot = Temperature::new(1.5).unwrap();
-        let got = Meter::new().head_features(&row, hot, size, Some(token)).unwrap();
+        let got = Meter::new().read(&row, hot).unwrap().head_features(size, Some(token));
         for (feature, expected) in measure(&masked, 1.5, token).iter() {
             assert!(close(got[feature], expected), "{feature:?}");
         }

@@ -72,6 +72,13 @@ impl Console {
         written.map_err(Error::Output)
     }
 
+    /// Prints a piece of a result at once.
+    pub fn print(&self, text: &str) -> Result<()> {
+        self.stage().bar.finish_and_clear();
+        let mut out = std::io::stdout().lock();
+        out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Error::Output)
+    }
+
     pub fn fail(&self, error: &Error) {
         self.stage().bar.finish_and_clear();
         let lines: Vec<String> = error.to_string().lines().map(printable).collect();
@@ -104,7 +111,7 @@ impl Observer for Console {
     fn advance(&self, units: u64) {
         let Stage { bar, logged } = &mut *self.stage();
         bar.inc(units);
-        if bar.is_hidden() && logged.elapsed() > LOG_INTERVAL {
+        if bar.is_hidden() && bar.length().is_some() && logged.elapsed() > LOG_INTERVAL {
             *logged = Instant::now();
             say(&format!(
                 "{}: {}%",

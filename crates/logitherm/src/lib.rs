@@ -25,7 +25,7 @@ struct Arguments {
 }
 
 /// Runs a command line, program name first, and returns the exit status: 0 for success, 2 for a
-/// wrong call and 1 for any other failure.
+/// wrong call, 1 for any other failure, and 3 when `check` finds a collapse.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
@@ -36,7 +36,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let console = Console::new(arguments.json);
     match arguments.command.run(&console) {
-        Ok(()) => 0,
+        Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(Error::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe => 0,
         Err(error) => {

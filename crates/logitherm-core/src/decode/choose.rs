@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use logitherm_math::{Meter, RowError, Temperature};
+use logitherm_math::{Meter, Temperature};
 
 use super::{Policy, scheduler::common_prefix};
 use crate::{Error, Result};
@@ -59,7 +59,7 @@ impl Policy for Choose {
         self.tokens.len() - usize::from(!self.branches.is_empty())
     }
 
-    fn read(&self, meter: &mut Meter, _: usize, logits: &[f32]) -> Result<Vec<f64>, RowError> {
+    fn read(&self, meter: &mut Meter, _: usize, logits: &[f32]) -> Result<Vec<f64>> {
         let reading = meter.read(logits, Temperature::ONE)?;
         let factor = |label: &Vec<u32>| match label.strip_prefix(&self.tokens[self.shared..]) {
             Some([next, ..]) => reading.probabilities(*next)[0],

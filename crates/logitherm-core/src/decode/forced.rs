@@ -1,10 +1,8 @@
-use logitherm_math::{Meter, RowError};
+use logitherm_math::{History, Meter};
 
-use super::{
-    Policy,
-    measured::{Measured, passage},
-};
+use super::{Policy, measured::Measured};
 use crate::{
+    Result,
     model::Codec,
     source::{Gauge, Passage},
 };
@@ -12,7 +10,6 @@ use crate::{
 /// Measures given tokens. A text longer than the context is read in windows that each start with
 /// the prompt and overlap by half, so that every token is measured once.
 pub(crate) struct Forced<'a> {
-    text: String,
     gauge: Gauge,
     answer: Vec<u32>,
     /// The prompt, then the part of the answer in view.
@@ -21,7 +18,7 @@ pub(crate) struct Forced<'a> {
     /// Where in the answer the window starts, and how much of the answer fits in it.
     start: usize,
     room: usize,
-    measured: Vec<Measured>,
+    passage: Passage,
     codec: &'a Codec,
 }
 
@@ -33,19 +30,10 @@ impl<'a> Forced<'a> {
         context: usize,
         codec: &'a Codec,
     ) -> Self {
-        let (prompt_length, measured) = (prompt.len(), Vec::new());
+        let (prompt_length, passage) = (prompt.len(), Passage { text, ..Passage::default() });
         let room = context - prompt_length;
-        let mut forced = Self {
-            text,
-            gauge,
-            answer,
-            window: prompt,
-            prompt_length,
-            start: 0,
-            room,
-            measured,
-            codec,
-        };
+        let mut forced =
+            Self { gauge, answer, window: prompt, prompt_length, start: 0, room, passage, codec };
         forced.slide_to(0);
         forced
     }
@@ -68,31 +56,33 @@ impl Policy for Forced<'_> {
     }
 
     fn first_wanted(&self) -> usize {
-        if self.measured.len() == self.answer.len() {
+        if self.passage.tokens.len() == self.answer.len() {
             return self.window.len();
         }
-        self.prompt_length - 1 + self.measured.len() - self.start
+        self.prompt_length - 1 + self.passage.tokens.len() - self.start
     }
 
-    fn read(
-        &self,
-        meter: &mut Meter,
-        position: usize,
-        logits: &[f32],
-    ) -> Result<Measured, RowError> {
-        let token = self.answer[self.start + position + 1 - self.prompt_length];
-        Measured::new(meter, logits, self.gauge, |_| token)
+    fn read(&self, meter: &mut Meter, position: usize, logits: &[f32]) -> Result<Measured> {
+        let (before, rest) = self.answer.split_at(self.start + position + 1 - self.prompt_length);
+        let history = History {
+            prompt: &self.window[..self.prompt_length],
+            answer: before,
+            ..History::default()
+        };
+        let mut reading =
+            meter.read_with(logits, self.gauge.temperature, &self.gauge.samplers, &history)?;
+        Ok(Measured::new(&mut reading, rest[0], self.gauge.head, self.codec))
     }
 
     fn accept(&mut self, measured: Measured) {
-        self.measured.push(measured);
-        let done = self.measured.len();
+        measured.append_to(&mut self.passage);
+        let done = self.passage.tokens.len();
         if done == self.start + self.room && done < self.answer.len() {
             self.slide_to(done - self.room / 2);
         }
     }
 
     fn finish(self) -> Passage {
-        passage(self.text, None, &self.measured, self.codec)
+        self.passage
     }
 }

@@ -1,45 +1,26 @@
-use logitherm_math::{Features, Meter, Reading, RowError};
+use logitherm_math::{Features, Reading};
 
 use crate::{
     model::Codec,
-    source::{Finish, Gauge, Passage, Token},
+    source::{Passage, Token},
 };
 
 /// One position of a text. Drawn and given tokens both come through here, so they get the same bits.
 pub(crate) struct Measured {
-    pub token: u32,
-    exact: Features,
+    pub id: u32,
+    token: Token,
     head: Option<Features>,
 }
 
 impl Measured {
-    pub fn new(
-        meter: &mut Meter,
-        logits: &[f32],
-        gauge: Gauge,
-        pick: impl FnOnce(&Reading) -> u32,
-    ) -> Result<Self, RowError> {
-        let mut reading = meter.read(logits, gauge.temperature)?;
-        let token = pick(&reading);
-        let exact = reading.features(Some(token));
-        let head = gauge
-            .head
-            .map(|size| meter.head_features(logits, gauge.temperature, size, Some(token)));
-        Ok(Self { token, exact, head: head.transpose()? })
+    pub fn new(reading: &mut Reading, id: u32, head: Option<usize>, codec: &Codec) -> Self {
+        let token =
+            Token { id: Some(id), bytes: codec.bytes(id), features: reading.features(Some(id)) };
+        Self { id, token, head: head.map(|size| reading.head_features(size, Some(id))) }
     }
-}
 
-pub(super) fn passage(
-    text: String,
-    finish: Option<Finish>,
-    measured: &[Measured],
-    codec: &Codec,
-) -> Passage {
-    let token = |&Measured { token, exact, .. }: &Measured| Token {
-        id: Some(token),
-        bytes: codec.bytes(token),
-        features: exact,
-    };
-    let head_features = measured.iter().filter_map(|measured| measured.head).collect();
-    Passage { text, finish, tokens: measured.iter().map(token).collect(), head_features }
+    pub fn append_to(self, passage: &mut Passage) {
+        passage.tokens.push(self.token);
+        passage.head_features.extend(self.head);
+    }
 }

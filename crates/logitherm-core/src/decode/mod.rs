@@ -1,21 +1,27 @@
 //! The one decode loop. It owns admission, prefix sharing and eviction; what to do with a row of
 //! logits is up to each request's [`Policy`].
 
+mod beam;
 mod choose;
 mod forced;
+mod guard;
 mod measured;
 mod peek;
 mod sample;
 mod scheduler;
+mod text_stream;
 
 use std::{cell::RefCell, sync::Mutex};
 
 use logitherm_engine::{Feed, SequenceId, Sink};
-use logitherm_math::{Meter, RowError};
+use logitherm_math::Meter;
 
 use self::scheduler::{Running, Scheduler};
 pub(crate) use self::{choose::Choose, forced::Forced, peek::Peek, sample::Sample};
-use crate::{Error, Result, source::Batch};
+use crate::{
+    Observer, Result,
+    source::{Batch, in_order},
+};
 
 /// A model that extends cached sequences by a step at a time.
 pub(crate) trait Stepped: Send {
@@ -39,17 +45,17 @@ pub(crate) trait Policy: Sync {
     fn first_wanted(&self) -> usize;
 
     /// Looks at the row that follows `position`. This runs on the worker threads.
-    fn read(
-        &self,
-        meter: &mut Meter,
-        position: usize,
-        logits: &[f32],
-    ) -> Result<Self::Reading, RowError>;
+    fn read(&self, meter: &mut Meter, position: usize, logits: &[f32]) -> Result<Self::Reading>;
 
     /// Takes the readings, in the order of their positions.
     fn accept(&mut self, reading: Self::Reading);
 
     fn finish(self) -> Self::Reply;
+
+    /// Whether it may start from tokens that another request has read.
+    fn shares_cache(&self) -> bool {
+        true
+    }
 }
 
 thread_local! {
@@ -85,6 +91,15 @@ impl Decoder {
         let requests = &mut requests
             .map(|request| request.and_then(|(tag, request)| Ok((tag, policy(request)?))));
         self.run(Batch { requests, done, observer })
+    }
+
+    /// The row that follows each of the requests, in their order.
+    pub fn peek(
+        &mut self,
+        requests: impl Iterator<Item = Peek>,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Vec<f32>>> {
+        in_order(requests, observer, |batch| self.run(batch))
     }
 
     fn drive<P: Policy>(
@@ -144,7 +159,7 @@ impl Decoder {
         let mut readings = readings.into_inner().expect("no worker panics");
         readings.sort_by_key(|&(request, position, _)| (request, position));
         for (request, _, reading) in readings {
-            running[request].policy.accept(reading.map_err(Error::damaged_output)?);
+            running[request].policy.accept(reading?);
         }
         Ok(())
     }

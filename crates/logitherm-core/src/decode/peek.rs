@@ -1,6 +1,7 @@
-use logitherm_math::{Meter, RowError};
+use logitherm_math::Meter;
 
 use super::Policy;
+use crate::Result;
 
 /// Returns the row of logits that follows some tokens.
 pub(crate) struct Peek {
@@ -26,7 +27,7 @@ impl Policy for Peek {
         self.tokens.len() - usize::from(self.logits.is_none())
     }
 
-    fn read(&self, _: &mut Meter, _: usize, logits: &[f32]) -> Result<Vec<f32>, RowError> {
+    fn read(&self, _: &mut Meter, _: usize, logits: &[f32]) -> Result<Vec<f32>> {
         Ok(logits.to_vec())
     }
 

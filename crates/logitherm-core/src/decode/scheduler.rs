@@ -112,7 +112,8 @@ impl Scheduler {
     /// an older request is about to cache a longer one.
     fn attach<P: Policy>(&mut self, running: &mut [Running<P>], index: usize) {
         let policy = &running[index].policy;
-        let reusable = &policy.tokens()[..policy.first_wanted()];
+        let reusable =
+            &policy.tokens()[..if policy.shares_cache() { policy.first_wanted() } else { 0 }];
         let live = running.iter().filter_map(|other| Some((other.sequence?, &other.cached[..])));
         let retired = self.retired.iter().map(|(sequence, tokens)| (*sequence, &tokens[..]));
         let best = live

@@ -81,7 +81,7 @@ impl Policy for Wanderer {
         self.wanted
     }
 
-    fn read(&self, _: &mut Meter, position: usize, logits: &[f32]) -> Result<usize, RowError> {
+    fn read(&self, _: &mut Meter, position: usize, logits: &[f32]) -> Result<usize> {
         assert!(
             logits.iter().map(|&token| token as u32).eq(self.tokens[..=position].iter().copied())
         );

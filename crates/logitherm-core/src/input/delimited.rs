@@ -14,6 +14,14 @@ const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const NO_SEPARATOR: u8 = 0;
 const MAX_TITLE_ROWS: usize = 50;
 
+/// Whether a spreadsheet would run this text. Some trim a cell before they look at it. An export
+/// puts `'` before such a cell, and reading takes it off again.
+pub(crate) fn is_formula(text: &str) -> bool {
+    let opens =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    opens && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
     ReaderBuilder::new()
         .delimiter(separator)
@@ -88,7 +96,8 @@ fn cells<'a>(row: &'a StringRecord, mut raw: &str) -> Result<Vec<&'a str>, Strin
             ));
         };
         raw = rest.get(1..).unwrap_or_default();
-        cells.push(if quoted { cell } else { cell.trim() });
+        let cell = if quoted { cell } else { cell.trim() };
+        cells.push(cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell));
     }
     Ok(cells)
 }

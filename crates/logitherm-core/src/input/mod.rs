@@ -10,10 +10,12 @@ mod table;
 mod texts;
 mod unique;
 
+pub(crate) use delimited::is_formula;
 pub(crate) use npy::LogitsFile;
 pub(crate) use numbers::{mostly_numbers, numbers};
 pub use prompts::{Prompt, Prompts};
-pub(crate) use ratings::read_ratings;
+pub(crate) use ratings::{RunColumns, read_ratings};
+pub use table::decode_text;
 pub(crate) use table::{Origin, Record, Table, read_text, same_name};
 pub(crate) use texts::Text;
 pub use texts::Texts;

@@ -12,7 +12,6 @@ pub(super) fn is_missing(text: &str) -> bool {
 fn parse(cell: &Cell) -> Option<f64> {
     match cell {
         Cell::Null => Some(f64::NAN),
-        Cell::Bool(value) => Some(f64::from(*value)),
         Cell::Text(text) if is_missing(text) => Some(f64::NAN),
         Cell::Text(text) => text.trim().replace(',', ".").replace('−', "-").parse().ok(),
         other => other.as_number(),

@@ -1,12 +1,21 @@
 //! Ratings from a file: one a row, or a column for each criterion.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use super::{Record, Table, mostly_numbers, numbers, same_name};
 use crate::{Cell, Error, Observer, Result, run::Rating};
 
-/// Columns that describe a text, which a sheet made from an export may still have.
-const NOT_CRITERIA: [&str; 5] = ["prompt_id", "prompt", "temperature", "sample", "text"];
+const RATER: [&str; 6] = ["rater", "rater_id", "annotator", "annotator_id", "judge", "worker"];
+
+/// The columns of the run's own export, which a sheet that was made from it still has.
+pub(crate) struct RunColumns {
+    pub ours: Vec<String>,
+    /// Those that the user brought with the texts. Outside an export, they may be the ratings.
+    pub carried: Vec<String>,
+}
 
 /// Who rated what, in one row.
 struct Heading {
@@ -17,14 +26,18 @@ struct Heading {
 }
 
 /// Each rating with the id of its sample. A rating left blank is left out.
-pub(crate) fn read_ratings(path: &Path, observer: &dyn Observer) -> Result<Vec<(String, Rating)>> {
+pub(crate) fn read_ratings(
+    path: &Path,
+    run: &RunColumns,
+    observer: &dyn Observer,
+) -> Result<Vec<(String, Rating)>> {
     let Table { name, mut records, .. } = Table::read(path, &["id"], observer)?;
     let default_panel = path.file_stem().unwrap_or_default().to_string_lossy();
     let headings = records
         .iter_mut()
         .map(|record| heading(record, &default_panel))
         .collect::<Result<Vec<_>>>()?;
-    let columns = value_columns(&mut records, observer)?;
+    let columns = value_columns(&mut records, run, observer)?;
 
     let (mut ratings, mut seen, mut anonymous) = (Vec::new(), HashMap::new(), HashMap::new());
     for (row, (record, Heading { id, panel, rater, criterion })) in
@@ -33,18 +46,18 @@ pub(crate) fn read_ratings(path: &Path, observer: &dyn Observer) -> Result<Vec<(
         let is_scored =
             columns.iter().any(|(column, values)| column == "score" && !values[row].is_nan());
         for (column, value) in columns.iter().map(|(column, values)| (column, values[row])) {
-            let is_rank = column == "rank";
-            if value.is_nan() || is_rank && is_scored {
+            let is_rank = column.rsplit(['_', ' ', '-']).next() == Some("rank");
+            if value.is_nan() || column == "rank" && is_scored {
                 continue;
             }
             if value.is_infinite() {
                 return Err(record.error(format!("`{column}` is infinite")));
             }
-            let is_long = is_rank || column == "score";
+            let is_long = column == "rank" || column == "score";
             let criterion = if is_long {
                 criterion.clone().unwrap_or_else(|| "overall".into())
             } else {
-                column.clone()
+                column[..column.len() - if is_rank { "_rank".len() } else { 0 }].to_owned()
             };
             // Without names, the nth rating of a text counts as the nth rater's.
             let rater = rater.clone().unwrap_or_else(|| {
@@ -85,7 +98,12 @@ fn heading(record: &mut Record, default_panel: &str) -> Result<Heading> {
     Ok(Heading {
         id: record.take_word("id")?.ok_or_else(|| record.error("`id` is missing or empty"))?,
         panel: record.take_word("panel")?.unwrap_or_else(|| default_panel.to_owned()),
-        rater: record.take_word("rater")?,
+        rater: RATER
+            .iter()
+            .find(|name| record.has(name))
+            .map(|name| record.take_word(name))
+            .transpose()?
+            .flatten(),
         criterion: record.take_word("criterion")?.map(|name| name.to_lowercase()),
     })
 }
@@ -93,20 +111,28 @@ fn heading(record: &mut Record, default_panel: &str) -> Result<Heading> {
 /// `score` and `rank`, or else every column of numbers, by lower-case name.
 fn value_columns(
     records: &mut [Record],
+    run: &RunColumns,
     observer: &dyn Observer,
 ) -> Result<Vec<(String, Vec<f64>)>> {
-    let mut names: Vec<String> = Vec::new();
-    for name in records.iter().flat_map(|record| record.fields.keys()) {
+    let among = |name: &str, known: &[String]| known.iter().any(|known| same_name(name, known));
+    let (mut names, mut spellings) = (Vec::new(), HashSet::new());
+    for name in records
+        .iter()
+        .flat_map(|record| record.fields.keys())
+        .filter(|name| spellings.insert(*name))
+    {
         let is_unnamed = name.starts_with("column ") || name.starts_with("Unnamed: ");
-        if !is_unnamed
-            && !names
-                .iter()
-                .map(String::as_str)
-                .chain(NOT_CRITERIA)
-                .any(|known| same_name(name, known))
-        {
+        if !is_unnamed && !among(name, &names) {
             names.push(name.trim().to_lowercase());
         }
+    }
+    let is_export = names.iter().any(|name| name.contains('.') && among(name, &run.ours));
+    names.retain(|name| !(among(name, &run.ours) || is_export && among(name, &run.carried)));
+    if is_export {
+        observer.notice(&format!(
+            "these ratings are on an export, so only its new columns count: {}",
+            names.join(", ")
+        ));
     }
     let is_long = names.iter().any(|name| name == "score" || name == "rank");
     let mut columns = Vec::new();
@@ -115,14 +141,18 @@ fn value_columns(
             .iter_mut()
             .map(|record| Ok(record.take(&name)?.into()))
             .collect::<Result<Vec<Cell>>>()?;
-        let is_value = name == "score" || name == "rank";
-        if is_value || !is_long && mostly_numbers(&cells) {
-            let values = numbers(&cells)
-                .map_err(|(row, cause)| records[row].error(format!("in `{name}`, {cause}")))?;
-            columns.push((name, values));
-        } else if !is_long {
-            observer
-                .notice(&format!("the column `{name}` holds no numbers, so it is not a criterion"));
+        match (name == "score" || name == "rank", is_long, mostly_numbers(&cells)) {
+            (true, ..) | (_, false, true) => {
+                let values = numbers(&cells)
+                    .map_err(|(row, cause)| records[row].error(format!("in `{name}`, {cause}")))?;
+                columns.push((name, values));
+            }
+            (_, true, true) => observer.notice(&format!(
+                "the column `{name}` is not used, since `score` or `rank` holds the ratings"
+            )),
+            (_, false, false) => observer
+                .notice(&format!("the column `{name}` holds no numbers, so it is not a criterion")),
+            (_, true, false) => {}
         }
     }
     Ok(columns)

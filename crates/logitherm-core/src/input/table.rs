@@ -90,10 +90,11 @@ pub(crate) fn read_text(path: &Path, observer: &dyn Observer) -> Result<(String,
             format!("an input is at most {} MiB; split it", MAX_BYTES >> 20),
         ));
     }
-    Ok((decode(path, &bytes, observer)?, Origin::new(path, blake3::hash(&bytes))))
+    Ok((decode_text(path, &bytes, observer)?, Origin::new(path, blake3::hash(&bytes))))
 }
 
-fn decode(path: &Path, bytes: &[u8], observer: &dyn Observer) -> Result<String> {
+/// Bytes in any common encoding as text, with every line ending as `\n`. `path` is for messages.
+pub fn decode_text(path: &Path, bytes: &[u8], observer: &dyn Observer) -> Result<String> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     let (text, encoding, damaged) = detector.guess(None, Utf8Detection::Allow).decode(bytes);

@@ -77,6 +77,14 @@ impl Texts {
         for record in records {
             texts.add(Text::take(record, &mut prompts)?)?;
         }
+        let mut empty = texts.items.iter().filter(|text| text.text.is_empty());
+        if let Some(first) = empty.next() {
+            observer.notice(&format!(
+                "{} of the texts are empty, and get no measures; the first is at {}",
+                1 + empty.count(),
+                first.place
+            ));
+        }
         Ok(Self { texts: texts.finish(&name, observer)?, prompts: prompts.items, origin })
     }
 }

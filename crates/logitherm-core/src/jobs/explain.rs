@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use logitherm_math::{Meter, RowError, top_tokens};
+use logitherm_math::{History, Meter, RowError, top_tokens};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cells, Error, Feature, Framing, LocalModel, Observer, Prompts, Resources, Result, Temperatures,
-    TypedTemperature, error::require, input::LogitsFile,
+    Cells, Error, Feature, Framing, LocalModel, Observer, Resources, Result, SamplerLists,
+    Temperatures, TypedTemperature, error::require, input::LogitsFile, source::Source,
 };
 
 const DEFAULT_TOP: usize = 10;
@@ -20,6 +20,9 @@ pub struct Settings {
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub temperatures: Temperatures,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub samplers: SamplerLists,
     /// How many of the likeliest tokens to list
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_TOP))]
     pub top: usize,
@@ -30,7 +33,12 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { temperatures: Temperatures::default(), top: DEFAULT_TOP, token: None }
+        Self {
+            temperatures: Temperatures::default(),
+            samplers: SamplerLists::default(),
+            top: DEFAULT_TOP,
+            token: None,
+        }
     }
 }
 
@@ -61,7 +69,9 @@ pub struct Candidate {
 }
 
 pub fn of_logits(logits: &[f32], settings: &Settings) -> Result<Vec<Explanation>> {
-    explain_row(&mut Meter::new(), 0, logits, settings, |cause| Error::Usage(cause.to_string()))
+    explain_row(&mut Meter::new(), 0, logits, &[], settings, |cause| {
+        Error::Usage(cause.to_string())
+    })
 }
 
 /// Every row of a `.npy` file.
@@ -75,7 +85,7 @@ pub fn of_file(
     let explain = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row| {
         observer.check()?;
         file.read_row(row, bytes, logits)?;
-        explain_row(meter, row, logits, settings, |cause| {
+        explain_row(meter, row, logits, &[], settings, |cause| {
             Error::item(format!("{}, row {row}", path.display()), cause)
         })
     };
@@ -93,12 +103,16 @@ pub fn of_prompt(
     settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<Vec<Explanation>> {
-    require(!prompt.trim().is_empty(), "the prompt is empty")?;
-    let input =
-        framing.on(model, observer)?.input(&Prompts::from_texts([prompt])?.first(None)[0])?;
+    let input = framing.typed(prompt, model, observer)?;
     let logits = model.next_logits(&input, observer)?;
-    let mut explanations =
-        explain_row(&mut Meter::new(), 0, &logits, settings, Error::damaged_output)?;
+    let mut explanations = explain_row(
+        &mut Meter::new(),
+        0,
+        &logits,
+        &model.prepare(&input)?.token_ids,
+        settings,
+        Error::from,
+    )?;
     for candidate in explanations.iter_mut().flat_map(|explanation| &mut explanation.top) {
         candidate.token =
             Some(String::from_utf8_lossy(&model.token_bytes(candidate.token_id)).into_owned());
@@ -110,6 +124,7 @@ fn explain_row(
     meter: &mut Meter,
     row: usize,
     logits: &[f32],
+    prompt: &[u32],
     settings: &Settings,
     blame: impl Fn(RowError) -> Error,
 ) -> Result<Vec<Explanation>> {
@@ -118,9 +133,13 @@ fn explain_row(
         token.is_none_or(|id| (id as usize) < vocabulary),
         format!("--token must be below the {vocabulary} logits"),
     )?;
+    require(!settings.samplers.guard, "--guard steers a whole text, not one step")?;
+    let (samplers, history) =
+        (settings.samplers.single()?.samplers, History { prompt, ..History::default() });
     let likeliest = top_tokens(logits, settings.top);
     let explain = |(typed, head): (&TypedTemperature, Option<usize>)| {
-        let mut reading = meter.read(logits, typed.value).map_err(&blame)?;
+        let mut reading =
+            meter.read_with(logits, typed.value, &samplers, &history).map_err(&blame)?;
         let features = reading.features(token);
         let candidate = |(place, &token_id): (usize, &u32)| {
             let [p, q] = reading.probabilities(token_id);
@@ -133,10 +152,7 @@ fn explain_row(
             }
         };
         let top = likeliest.iter().enumerate().map(candidate).collect();
-        let head = head
-            .map(|size| meter.head_features(logits, typed.value, size, token))
-            .transpose()
-            .map_err(&blame)?;
+        let head = head.map(|size| reading.head_features(size, token));
         Ok(Explanation {
             row,
             temperature: typed.clone(),

@@ -120,7 +120,11 @@ fn absorb(
         };
         answered.extend(prompt);
         let target = match merged.find_sample(&sample.id)? {
-            None => merged.add_sample(&sample)?,
+            None => {
+                let target = merged.add_sample(&sample)?;
+                merged.add_events(target, &shard.events(key)?)?;
+                target
+            }
             Some(known)
                 if Sample { input_row: sample.input_row, ..merged.sample(known)? } == sample =>
             {

@@ -1,15 +1,21 @@
 //! One module for each command: its settings, its result, and `run`.
 
+pub mod audit;
+pub mod check;
+pub mod cliff;
 pub mod evaluate;
 pub mod explain;
 pub mod export;
+pub mod generate;
 pub mod judge;
 pub mod merge;
+mod recorder;
 mod samples;
 pub mod score;
 mod summary;
 pub mod sweep;
 
+pub use recorder::Writing;
 pub use samples::column_name;
 pub use summary::{ConditionSummary, Summary};
 

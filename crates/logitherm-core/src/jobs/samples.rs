@@ -21,8 +21,9 @@ pub(super) struct SampleTable<'a> {
 }
 
 pub(super) struct Row {
-    /// The fixed columns, then the measures, then the user's own columns.
+    /// The fixed columns, the samplers that were on, the measures, then the user's own columns.
     pub cells: Cells,
+    pub first_measure: usize,
     pub first_own_column: usize,
 }
 
@@ -35,10 +36,8 @@ impl<'a> SampleTable<'a> {
         let sample = self.run.sample(key)?;
         let prompt =
             sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
-        let temperature = self
-            .conditions
-            .get(&sample.condition)
-            .and_then(|condition| condition.temperature.clone());
+        let Condition { temperature, sampling } =
+            self.conditions.get(&sample.condition).ok_or_else(|| self.run.damaged())?.clone();
         let fixed = [
             Cell::Text(sample.id),
             prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),
@@ -49,6 +48,8 @@ impl<'a> SampleTable<'a> {
             sample.finish.as_deref().into(),
         ];
         let mut cells = Cells(FIXED_COLUMNS.map(str::to_owned).into_iter().zip(fixed).collect());
+        cells.0.extend(sampling.cells().0);
+        let first_measure = cells.0.len();
         for (_, measurement) in self.run.measurements(key)? {
             let temperature = ("q_temperature".to_owned(), measurement.temperature.value().into());
             let head = measurement.head.map(|size| ("size".to_owned(), size.into()));
@@ -68,6 +69,6 @@ impl<'a> SampleTable<'a> {
             }
             cells.push(name, value);
         }
-        Ok(Row { cells, first_own_column })
+        Ok(Row { cells, first_measure, first_own_column })
     }
 }

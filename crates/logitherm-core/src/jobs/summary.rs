@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::samples::column_name;
 use crate::{
-    Cells, Result, TypedTemperature,
+    Cells, Result, Sampling, TypedTemperature,
     run::{Key, RunFile},
 };
 
 /// The measures that are averaged. Surprise is averaged as a logarithm, unlike perplexity, so
 /// that one broken sample does not swamp the rest.
-const AVERAGED: [&str; 7] = [
+const AVERAGED: [&str; 8] = [
+    "collapsed",
     "tokens",
     "n95_p.mean",
     "n95_q.mean",
@@ -32,6 +33,7 @@ pub struct Summary {
 #[derive(Clone, Debug, Serialize)]
 pub struct ConditionSummary {
     pub temperature: Option<TypedTemperature>,
+    pub samplers: Sampling,
     pub samples: usize,
     /// Means over the samples, named as the columns of the `samples` table are.
     pub means: Cells,
@@ -73,6 +75,7 @@ impl Summary {
                 sums.into_iter().map(|(name, (sum, count))| (name, (sum / count as f64).into()));
             Some(ConditionSummary {
                 temperature: condition.temperature,
+                samplers: condition.sampling,
                 samples,
                 means: Cells(means.collect()),
                 example,

@@ -7,17 +7,17 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
-use super::Summary;
+use super::{
+    Summary, Writing,
+    recorder::{Definition, Recorder, Setting, Slot, Tally},
+};
 use crate::{
-    Error, Framing, Observer, Prompt, Prompts, Result, Shard, Temperatures, Unit,
-    error::require,
-    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
-    source::{Batch, Gauge, Generation, Passage, Source},
+    Observer, Prompts, Result, SamplerLists, Shard, Temperatures, Unit, error::require,
+    source::Source,
 };
 
-const DEFAULT_MAX_TOKENS: usize = 200;
 const MAX_SAMPLES: usize = 100_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,24 +30,18 @@ pub struct Settings {
     /// Samples for each prompt and temperature
     #[cfg_attr(feature = "clap", arg(short = 'n', long, value_name = "N", default_value_t = 1))]
     pub samples: u32,
-    /// The most new tokens in a sample
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_MAX_TOKENS))]
-    pub max_tokens: usize,
-    /// Go on writing after an end token
-    #[cfg_attr(feature = "clap", arg(long))]
-    pub ignore_eos: bool,
-    /// The same seed gives the same samples, bit for bit
-    #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
-    pub seed: u64,
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
-    pub framing: Framing,
+    pub writing: Writing,
     /// Use only the first N prompts
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub limit: Option<usize>,
     /// Do only part I of N, for `merge` to join
     #[cfg_attr(feature = "clap", arg(long, value_name = "I/N"))]
     pub shard: Option<Shard>,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub samplers: SamplerLists,
 }
 
 impl Default for Settings {
@@ -55,10 +49,8 @@ impl Default for Settings {
         Self {
             temperatures: Temperatures::default(),
             samples: 1,
-            max_tokens: DEFAULT_MAX_TOKENS,
-            ignore_eos: false,
-            seed: 0,
-            framing: Framing::default(),
+            writing: Writing::default(),
+            samplers: SamplerLists::default(),
             limit: None,
             shard: None,
         }
@@ -69,10 +61,8 @@ impl Settings {
     /// [`run`] does this too. Call it first to fail before a model is loaded.
     pub fn validate(&self) -> Result<()> {
         require(self.samples > 0, "--samples must be at least 1")?;
-        require(
-            (1..=u32::MAX as usize).contains(&self.max_tokens),
-            format!("--max-tokens must be from 1 to {}", u32::MAX),
-        )?;
+        self.writing.validate()?;
+        self.samplers.combinations()?;
         require(self.limit != Some(0), "--limit must be at least 1")?;
         let mut seen = HashSet::new();
         for (typed, _) in self.temperatures.paired()? {
@@ -93,6 +83,7 @@ pub struct Outcome {
     pub samples: usize,
     /// How many of them it lacked before.
     pub new_samples: usize,
+    /// Those that the guard took back included.
     pub generated_tokens: usize,
     /// From the model being loaded to the last sample being stored.
     pub seconds: f64,
@@ -111,193 +102,67 @@ pub fn run(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let start = Instant::now();
-    let plan = Plan::open(source, prompts, settings, output, observer)?;
-    let mut missing = 0;
-    for slot in plan.slots() {
-        missing += usize::from(plan.run.find_sample(&plan.id(slot))?.is_none());
-    }
-    let mut finished = plan.len() - missing;
+    settings.validate()?;
+    let (temperatures, samplings) =
+        (settings.temperatures.paired()?, settings.samplers.combinations()?);
+    let own: Vec<usize> =
+        super::select((0..prompts.first(settings.limit).len()).collect(), None, settings.shard)
+            .collect();
+    let (conditions, samples) = (temperatures.len() * samplings.len(), settings.samples as usize);
+    let count = own.len().saturating_mul(conditions).saturating_mul(samples);
+    require(
+        count <= MAX_SAMPLES,
+        format!("a sweep is at most {MAX_SAMPLES} samples, and this one is {count}"),
+    )?;
+
+    let mut binding = Map::from_iter([("job".to_owned(), json!("sweep"))]);
+    binding.extend(
+        temperatures
+            .iter()
+            .map(|(typed, head)| (format!("--head at T = {}", typed.value), json!(head))),
+    );
+    let definition =
+        Definition { binding, naming: json!([samples, settings.shard, samplings]), output };
+    // Every shard lists every prompt, so that a merge knows their order.
+    let recorder =
+        Recorder::open(source, prompts, settings.limit, &settings.writing, definition, observer)?;
+    let run = &recorder.run;
+    let each = temperatures.iter().flat_map(|&(typed, head)| {
+        samplings.iter().map(move |&sampling| Setting::add(run, typed, sampling, head))
+    });
+    let stored: Vec<Setting> = run.transaction(|| each.collect())?;
+    let slot = |at: usize| Slot {
+        prompt: own[at / samples / conditions],
+        setting: stored[at / samples % conditions],
+        number: (at % samples) as u32,
+    };
+    let keys = || {
+        (0..count).filter_map(|at| recorder.find(slot(at)).transpose()).collect::<Result<Vec<_>>>()
+    };
+
+    let finished = keys()?.len();
     if finished > 0 {
         observer.notice(&format!(
-            "{} already has {finished} of the {} samples",
-            plan.run.path.display(),
-            plan.len()
+            "{} already has {finished} of the {count} samples",
+            run.path.display()
         ));
     }
-
-    observer.begin("Generating", Unit::Tokens, (missing * settings.max_tokens) as u64);
-    let mut generated_tokens = 0;
-    let requests = &mut plan.slots().filter_map(|slot| plan.request(slot).transpose());
-    let done = &mut |passages: Vec<(usize, Passage)>| {
-        plan.run.transaction(|| {
-            passages.iter().try_for_each(|(slot, passage)| plan.store(*slot, passage))
-        })?;
-        finished += passages.len();
-        generated_tokens += passages.iter().map(|(_, passage)| passage.tokens.len()).sum::<usize>();
-        Ok(())
-    };
-    let outcome = source.generate(Batch { requests, done, observer });
-    outcome.map_err(|cause| cause.unfinished(&plan.run.path, finished, "samples"))?;
+    observer.begin(
+        "Generating",
+        Unit::Tokens,
+        ((count - finished) * settings.writing.max_tokens) as u64,
+    );
+    let mut tally = Tally::default();
+    recorder.fill(source, count, slot, &mut tally, observer)?;
     let seconds = start.elapsed().as_secs_f64();
-
-    let keys = plan.slots().filter_map(|slot| plan.run.find_sample(&plan.id(slot)).transpose());
     Ok(Outcome {
-        summary: Summary::of(&plan.run, keys.collect::<Result<Vec<_>>>()?)?,
-        run: plan.run.path.clone(),
+        summary: Summary::of(run, keys()?)?,
+        run: run.path.clone(),
         model: source.identity().name.clone(),
-        samples: plan.len(),
-        new_samples: missing,
-        generated_tokens,
+        samples: count,
+        new_samples: tally.samples,
+        generated_tokens: tally.tokens,
         seconds,
-        tokens_per_second: (generated_tokens > 0).then(|| generated_tokens as f64 / seconds),
+        tokens_per_second: (tally.tokens > 0).then(|| tally.tokens as f64 / seconds),
     })
-}
-
-/// The samples of a sweep, numbered in slots by prompt, then condition, then sample.
-struct Plan<'a> {
-    run: RunFile,
-    settings: &'a Settings,
-    framing: Framing,
-    model: Key,
-    /// Only this shard's.
-    prompts: Vec<(Key, &'a Prompt)>,
-    conditions: Vec<(Key, Gauge)>,
-}
-
-impl<'a> Plan<'a> {
-    fn open(
-        source: &dyn Source,
-        prompts: &'a Prompts,
-        settings: &'a Settings,
-        output: Option<&Path>,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
-        settings.validate()?;
-        let (chosen, temperatures) =
-            (prompts.first(settings.limit), settings.temperatures.paired()?);
-        let count = chosen
-            .len()
-            .saturating_mul(temperatures.len())
-            .saturating_mul(settings.samples as usize);
-        require(
-            count <= MAX_SAMPLES,
-            format!("a sweep is at most {MAX_SAMPLES} samples, and this one is {count}"),
-        )?;
-        let framing = settings.framing.on(source, observer)?;
-        let prepare = |prompt: &Prompt| {
-            observer.check()?;
-            source
-                .prepare(&framing.input(prompt)?)
-                .map_err(|cause| Error::item(&prompt.place, cause))
-        };
-        // A bad prompt is found before any file is made.
-        chosen.iter().try_for_each(|prompt| prepare(prompt).map(drop))?;
-
-        let mut binding = Map::from_iter([("job".to_owned(), json!("sweep"))]);
-        binding.extend(source.identity().fingerprint());
-        binding.extend(framing.binding());
-        let options = [
-            ("seed", json!(settings.seed)),
-            ("max-tokens", json!(settings.max_tokens)),
-            ("ignore-eos", json!(settings.ignore_eos)),
-        ];
-        binding.extend(options.map(|(name, value)| (format!("--{name}"), value)));
-        binding.extend(
-            temperatures
-                .iter()
-                .map(|(typed, head)| (format!("--head at T = {}", typed.value), json!(head))),
-        );
-        let content = chosen
-            .iter()
-            .map(|prompt| json!([prompt.id, prompt.text, prompt.messages, prompt.columns]));
-        let inputs = [Value::Object(binding.clone()), json!([settings.samples, settings.shard])]
-            .into_iter()
-            .chain(content);
-        let run = RunFile::open_to_write(
-            &output.map_or_else(|| super::default_path(source, inputs), Path::to_owned),
-        )?;
-
-        let (model, prompts, conditions) = run.transaction(|| {
-            run.bind_settings(&binding)?;
-            prompts.origin.iter().try_for_each(|origin| run.add_input(origin))?;
-            // Every shard lists every prompt, so that a merge knows their order.
-            let mut own = Vec::new();
-            for (index, prompt) in chosen.iter().enumerate() {
-                let key = run.add_prompt(&StoredPrompt {
-                    prompt: prompt.clone(),
-                    prepared: prepare(prompt)?,
-                })?;
-                own.extend(
-                    settings.shard.is_none_or(|shard| shard.holds(index)).then_some((key, prompt)),
-                );
-            }
-            let conditions = temperatures.iter().map(|&(typed, head)| {
-                let key = run.add_condition(&Condition { temperature: Some(typed.clone()) })?;
-                Ok((key, Gauge { temperature: typed.value, head }))
-            });
-            Ok((run.add_model(source.identity())?, own, conditions.collect::<Result<_>>()?))
-        })?;
-        Ok(Self { run, settings, framing, model, prompts, conditions })
-    }
-
-    fn len(&self) -> usize {
-        self.prompts.len() * self.conditions.len() * self.settings.samples as usize
-    }
-
-    fn slots(&self) -> std::ops::Range<usize> {
-        0..self.len()
-    }
-
-    fn at(&self, slot: usize) -> ((Key, &Prompt), (Key, Gauge), u32) {
-        let (samples, conditions) = (self.settings.samples as usize, self.conditions.len());
-        (
-            self.prompts[slot / samples / conditions],
-            self.conditions[slot / samples % conditions],
-            (slot % samples) as u32,
-        )
-    }
-
-    fn id(&self, slot: usize) -> String {
-        let ((_, prompt), (_, gauge), number) = self.at(slot);
-        format!("{}_t{}_{number}", prompt.id, gauge.temperature)
-    }
-
-    /// The slot's request, unless the run has its sample.
-    fn request(&self, slot: usize) -> Result<Option<(usize, Generation)>> {
-        if self.run.find_sample(&self.id(slot))?.is_some() {
-            return Ok(None);
-        }
-        let ((_, prompt), (_, gauge), sample) = self.at(slot);
-        let Settings { seed, max_tokens, ignore_eos, .. } = *self.settings;
-        Ok(Some((
-            slot,
-            Generation {
-                input: self.framing.input(prompt)?,
-                gauge,
-                seed,
-                sample,
-                max_tokens,
-                ignore_eos,
-            },
-        )))
-    }
-
-    fn store(&self, slot: usize, passage: &Passage) -> Result<()> {
-        let ((prompt, _), (condition, gauge), number) = self.at(slot);
-        let key = self.run.add_sample(&Sample {
-            id: self.id(slot),
-            input_row: prompt,
-            prompt: Some(prompt),
-            condition,
-            number,
-            model: Some(self.model),
-            text: passage.text.clone(),
-            finish: passage.finish.map(|finish| finish.name().to_owned()),
-            token_ids: passage.tokens.iter().map(|token| token.id).collect(),
-            columns: Map::new(),
-        })?;
-        Measurement::of(passage, self.model, gauge, [EXACT, HEAD])
-            .iter()
-            .try_for_each(|measurement| self.run.add_measurement(key, measurement))
-    }
 }

@@ -181,15 +181,22 @@ impl Codec {
         }
     }
 
-    /// The text of an answer to `input`, without markers and end tokens.
-    pub fn text(&self, input: &Input, ids: &[u32]) -> String {
-        let is_text =
-            |id: &&u32| self.added.get(id) != Some(&true) && !self.end_tokens.contains(id);
-        let bytes: Vec<u8> = ids.iter().filter(is_text).flat_map(|&id| self.bytes(id)).collect();
+    /// Markers and end tokens belong in no text.
+    pub fn is_text(&self, id: u32) -> bool {
+        self.added.get(&id) != Some(&true) && !self.end_tokens.contains(&id)
+    }
+
+    /// What a token adds to a text. `opens_answer` is the input, if there is no text before it.
+    pub fn text_bytes(&self, id: u32, opens_answer: Option<&Input>) -> Vec<u8> {
+        let mut bytes = if self.is_text(id) { self.bytes(id) } else { Vec::new() };
         // SentencePiece starts every text with a space, which only a continuation really has.
-        let starts_anew = !self.byte_level && matches!(input, Input::Chat(_));
-        String::from_utf8_lossy(bytes.strip_prefix(b" ").filter(|_| starts_anew).unwrap_or(&bytes))
-            .into_owned()
+        if !self.byte_level
+            && matches!(opens_answer, Some(Input::Chat(_)))
+            && bytes.starts_with(b" ")
+        {
+            bytes.remove(0);
+        }
+        bytes
     }
 }
 

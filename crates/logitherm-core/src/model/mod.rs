@@ -1,6 +1,7 @@
 //! A model on this machine: the engine under the decode loop, with its tokenizer.
 
 mod codec;
+mod constraint;
 mod reader;
 mod settings;
 mod stepped;
@@ -8,13 +9,16 @@ mod template;
 
 use logitherm_engine::{self as engine, Engine};
 
-pub(crate) use self::codec::Codec;
 pub use self::settings::{ModelSettings, Precision, Resources};
+pub(crate) use self::{codec::Codec, constraint::Constraint};
 use self::{reader::Reader, stepped::PooledEngine};
 use crate::{
     Observer, Result,
-    decode::{Choose, Decoder, Peek},
-    source::{Batch, Choice, Generation, Identity, Input, Passage, Prepared, Scoring, Source},
+    decode::{Choose, Decoder, Forced, Peek},
+    source::{
+        Batch, Choice, Finish, Generation, Identity, Input, Passage, Prepared, Scoring, Source,
+        in_order,
+    },
 };
 
 /// Rises whenever the same settings would give other bits: logits, features or draws.
@@ -60,21 +64,42 @@ impl LocalModel {
         let model = PooledEngine { engine, pool, vocabulary: codec.size };
         Ok(Self {
             identity,
-            reader: Reader { codec, context, vocabulary },
+            reader: Reader { codec, context, vocabulary, grammars: Default::default() },
             decoder: Decoder::new(Box::new(model), batch, pages),
         })
     }
 
     /// The logits of the token that would follow `input`, over the tokenizer's vocabulary.
     pub fn next_logits(&mut self, input: &Input, observer: &dyn Observer) -> Result<Vec<f32>> {
-        let peek = self.prepare(input).map(|prepared| (0, Peek::new(prepared.token_ids)));
-        let mut logits = Vec::new();
-        let done = &mut |rows: Vec<(usize, Vec<f32>)>| {
-            logits.extend(rows.into_iter().flat_map(|(_, row)| row));
-            Ok(())
+        let peek = Peek::new(self.prepare(input)?.token_ids);
+        Ok(self.decoder.peek(std::iter::once(peek), observer)?.concat())
+    }
+
+    /// Beam search, and then one pass that measures what it found.
+    fn search(
+        &mut self,
+        request: Generation,
+        width: usize,
+        observer: &dyn Observer,
+    ) -> Result<Passage> {
+        let Reader { codec, context, .. } = &self.reader;
+        let prompt = self.reader.prepare(&request.input)?.token_ids;
+        let limit = request.max_tokens.min(context - prompt.len());
+        let end_tokens = if request.ignore_eos { &Default::default() } else { &codec.end_tokens };
+        let answer = self.decoder.search(&prompt, width, limit, end_tokens, observer)?;
+        let finish = match answer.last() {
+            Some(last) if end_tokens.contains(last) => Finish::Stop,
+            _ if limit < request.max_tokens => Finish::Context,
+            _ => Finish::Length,
         };
-        self.decoder.run(Batch { requests: &mut std::iter::once(peek), done, observer })?;
-        Ok(logits)
+        let bytes = answer
+            .iter()
+            .enumerate()
+            .flat_map(|(at, &id)| codec.text_bytes(id, (at == 0).then_some(&request.input)));
+        let text = String::from_utf8_lossy(&bytes.collect::<Vec<u8>>()).into_owned();
+        let forced = Forced::new(text, request.gauge, [prompt, answer], *context, codec);
+        let passage = in_order([forced], observer, |batch| self.decoder.run(batch))?.remove(0);
+        Ok(Passage { finish: Some(finish), ..passage })
     }
 
     /// The bytes that a token stands for, which may be part of a character.
@@ -97,8 +122,21 @@ impl Source for LocalModel {
     }
 
     fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()> {
-        let observer = batch.observer;
-        self.decoder.run_with(batch, |request| self.reader.sample(request, observer))
+        let (Batch { requests, done, observer }, mut searches) = (batch, Vec::new());
+        let sampled = &mut requests.filter_map(|request| match request {
+            Ok((tag, request)) if request.steering.beams.is_some() => {
+                searches.push((tag, request));
+                None
+            }
+            other => Some(other),
+        });
+        self.decoder.run_with(Batch { requests: sampled, done, observer }, |request| {
+            self.reader.sample(request, observer)
+        })?;
+        searches.into_iter().try_for_each(|(tag, request)| {
+            let width = request.steering.beams.unwrap_or(1).max(1);
+            done(vec![(tag, self.search(request, width, observer)?)])
+        })
     }
 
     fn score(&mut self, batch: Batch<Scoring, Passage>) -> Result<()> {

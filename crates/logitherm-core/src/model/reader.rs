@@ -1,6 +1,8 @@
 //! From requests, which are text, to the decode loop's policies, which are tokens.
 
-use super::Codec;
+use std::sync::OnceLock;
+
+use super::{Codec, constraint::Grammars};
 use crate::{
     Error, Observer, Result,
     decode::{Choose, Forced, Sample},
@@ -12,6 +14,7 @@ pub(super) struct Reader {
     pub context: usize,
     /// Rows of the model's head.
     pub vocabulary: usize,
+    pub grammars: OnceLock<Grammars>,
 }
 
 impl Reader {
@@ -47,7 +50,22 @@ impl Reader {
         observer: &'a dyn Observer,
     ) -> Result<Sample<'a>> {
         let prompt = self.prepare(&request.input)?.token_ids;
-        Ok(Sample::new(request, prompt, self.context, &self.codec, observer))
+        let constraint = request
+            .steering
+            .schema
+            .as_ref()
+            .map(|schema| self.grammars()?.constraint(schema))
+            .transpose()?;
+        Ok(Sample::new(request, prompt, self.context, constraint, &self.codec, observer))
+    }
+
+    fn grammars(&self) -> Result<&Grammars> {
+        match self.grammars.get() {
+            Some(grammars) => Ok(grammars),
+            None => {
+                Grammars::new(&self.codec).map(|grammars| self.grammars.get_or_init(|| grammars))
+            }
+        }
     }
 
     /// The text is tokenized apart from its prompt, so that no token spans the two.

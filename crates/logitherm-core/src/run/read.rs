@@ -8,13 +8,21 @@ use super::{
     write::FEATURE_COLUMNS,
 };
 use crate::{
-    Cells, Features, Prompt, Result, TypedTemperature,
+    Cell, Cells, Features, Prompt, Result, Sampling, TypedTemperature,
     input::Origin,
-    source::{Identity, Prepared, Token},
+    measures::COLLAPSED,
+    source::{Event, Identity, Prepared, Token},
 };
 
 fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
     Ok(row.get::<_, Option<Json<T>>>(column)?.map(|json| json.0))
+}
+
+fn measure(row: &Row) -> rusqlite::Result<(String, Cell)> {
+    let name: String = row.get(0)?;
+    // SQLite has no type for true and false.
+    let value = if name == COLLAPSED { Cell::Bool(row.get(1)?) } else { row.get(1)? };
+    Ok((name, value))
 }
 
 impl RunFile {
@@ -64,9 +72,21 @@ impl RunFile {
     }
 
     pub fn conditions(&self) -> Result<Vec<(Key, Condition)>> {
-        self.rows("SELECT key, temperature_text FROM conditions ORDER BY key", [], |row| {
-            Ok((row.get(0)?, Condition { temperature: row.get(1)? }))
+        self.rows("SELECT key, temperature_text, samplers, guard IS NOT NULL FROM conditions ORDER BY key", [], |row| {
+            let (key, temperature, Json(samplers), guard) = row.try_into()?;
+            Ok((key, Condition { temperature, sampling: Sampling::from_stored(&samplers, guard) }))
         })
+    }
+
+    pub fn events(&self, sample: Key) -> Result<Vec<Event>> {
+        self.rows(
+            "SELECT position, kind, details FROM events WHERE sample = ? ORDER BY rowid",
+            [sample],
+            |row| {
+                let (position, kind, Json(details)): (i64, _, _) = row.try_into()?;
+                Ok(Event { position: position as usize, kind, details })
+            },
+        )
     }
 
     pub fn prompt_keys(&self) -> Result<Vec<Key>> {
@@ -143,8 +163,7 @@ impl RunFile {
         })?;
         for (key, measurement) in &mut all {
             let query = "SELECT name, value FROM measures WHERE measurement = ? ORDER BY rowid";
-            measurement.measures =
-                Cells(self.rows(query, [*key], |row| Ok((row.get(0)?, row.get(1)?)))?);
+            measurement.measures = Cells(self.rows(query, [*key], measure)?);
         }
         Ok(all)
     }

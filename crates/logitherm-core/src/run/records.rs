@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    Cell, Cells, Prompt, Temperature, TypedTemperature, measures,
+    Cell, Cells, Prompt, Sampling, Temperature, TypedTemperature, measures,
     source::{Gauge, Passage, Prepared, Token},
 };
 
@@ -29,6 +29,7 @@ pub(crate) struct StoredPrompt {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Condition {
     pub temperature: Option<TypedTemperature>,
+    pub sampling: Sampling,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +65,7 @@ impl Measurement {
     pub fn of(
         passage: &Passage,
         model: Key,
-        Gauge { temperature, head }: Gauge,
+        Gauge { temperature, head, .. }: Gauge,
         [exact_name, head_name]: [&str; 2],
     ) -> Vec<Self> {
         let measurement = |name: &str, head, tokens: Vec<Token>| {
@@ -76,7 +77,8 @@ impl Measurement {
             .iter()
             .zip(&passage.head_features)
             .map(|(token, &features)| Token { features, ..token.clone() });
-        let exact = measurement(exact_name, None, passage.tokens.clone());
+        let mut exact = measurement(exact_name, None, passage.tokens.clone());
+        exact.measures.0.extend(measures::verdict(&passage.tokens).0);
         std::iter::once(exact)
             .chain(head.map(|_| measurement(head_name, head, over_head.collect())))
             .collect()

@@ -9,7 +9,7 @@ use super::{Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, 
 use crate::{
     Feature, Result,
     input::{Identified, Origin},
-    source::Identity,
+    source::{Event, Identity},
 };
 
 pub(super) static FEATURE_COLUMNS: LazyLock<String> =
@@ -132,13 +132,24 @@ impl RunFile {
     pub fn add_condition(&self, condition: &Condition) -> Result<Key> {
         let value = condition.temperature.as_ref().map(|typed| typed.value.value());
         let text = condition.temperature.as_ref().map(ToString::to_string);
-        match self.find("SELECT key FROM conditions WHERE temperature IS ?", [value])? {
+        let (samplers, guard) =
+            (Json(condition.sampling.sampler_cells()), condition.sampling.guard.then_some("{}"));
+        let query =
+            "SELECT key FROM conditions WHERE temperature IS ? AND samplers = ? AND guard IS ?";
+        match self.find(query, params![value, samplers, guard])? {
             Some(key) => Ok(key),
-            None => self.insert(
-                "INSERT INTO conditions (temperature, temperature_text) VALUES (?, ?)",
-                params![value, text],
-            ),
+            None => self.insert("INSERT INTO conditions (temperature, temperature_text, samplers, guard) VALUES (?, ?, ?, ?)", params![value, text, samplers, guard]),
         }
+    }
+
+    pub fn add_events(&self, sample: Key, events: &[Event]) -> Result<()> {
+        events.iter().try_for_each(|Event { position, kind, details }| {
+            self.insert(
+                "INSERT INTO events VALUES (?, ?, ?, ?)",
+                params![sample, *position as i64, kind, Json(details)],
+            )
+            .map(drop)
+        })
     }
 
     /// Call it in a transaction with the sample's measurements, so that it is stored whole.

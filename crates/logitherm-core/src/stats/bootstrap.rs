@@ -14,19 +14,23 @@ pub struct Estimate {
     pub value: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
+    /// With few data, where a bootstrap is overconfident: the ρ that shuffled ratings would pass
+    /// one time in forty. Otherwise 0.
+    #[serde(skip)]
+    pub chance: f64,
 }
 
 impl Estimate {
-    /// Whether the whole interval lies above 0.
+    /// Whether the whole interval lies above 0, and the value beyond chance.
     pub fn is_positive(&self) -> bool {
-        self.low.is_some_and(|low| low > 1e-12)
+        self.low.is_some_and(|low| low > 1e-12) && self.value > Some(self.chance)
     }
 
     /// The same statistic of a column multiplied by `sign`.
     pub(crate) fn signed(self, sign: f64) -> Self {
         let [value, low, high] =
             [self.value, self.low, self.high].map(|value| value.map(|value| sign * value + 0.0));
-        if sign < 0.0 { Self { value, low: high, high: low } } else { self }
+        if sign < 0.0 { Self { value, low: high, high: low, ..self } } else { self }
     }
 }
 
@@ -50,7 +54,7 @@ pub(crate) struct Bootstrap {
 }
 
 /// K sums over the groups: of the data as they are, then of each resample.
-pub(crate) struct Sums<const K: usize>(Vec<[f64; K]>);
+pub(crate) struct Sums<const K: usize>(Vec<[f64; K]>, f64);
 
 impl Bootstrap {
     pub fn new(groups: Groups, over_texts: bool, resamples: usize, seed: u64) -> Self {
@@ -70,6 +74,22 @@ impl Bootstrap {
         Self { counts: (0..resamples).map(resample).collect(), groups, over_texts }
     }
 
+    /// Under shuffling, ρ among n texts has variance 1 / (n - 1).
+    fn chance(&self) -> f64 {
+        const ENOUGH_GROUPS: usize = 20;
+        let variances: Vec<f64> = self
+            .groups
+            .iter()
+            .filter(|group| group.len() > 1)
+            .map(|group| 1.0 / (group.len() - 1) as f64)
+            .collect();
+        if variances.len() >= ENOUGH_GROUPS {
+            0.0
+        } else {
+            1.96 * variances.iter().sum::<f64>().sqrt() / variances.len().max(1) as f64
+        }
+    }
+
     /// Adds up `terms(group, counts of texts)` over the groups.
     pub fn sum<const K: usize>(&self, terms: impl Fn(usize, Option<&[u8]>) -> [f64; K]) -> Sums<K> {
         fn total<const K: usize>(terms: impl Iterator<Item = (f64, [f64; K])>) -> [f64; K] {
@@ -87,6 +107,7 @@ impl Bootstrap {
             std::iter::once(total(plain.iter().map(|&terms| (1.0, terms))))
                 .chain(resampled)
                 .collect(),
+            self.chance(),
         )
     }
 
@@ -130,6 +151,6 @@ impl<const K: usize> Sums<K> {
         resampled.sort_unstable_by(f64::total_cmp);
         let [low, high] =
             [0.025, 0.975].map(|share| value.and(defined(percentile(&resampled, share))));
-        Estimate { value, low, high }
+        Estimate { value, low, high, chance: self.1 }
     }
 }

@@ -33,7 +33,7 @@ impl Arguments {
 }
 
 fn describe(outcome: &Outcome, all: bool) -> String {
-    let Outcome { criteria, panels, raters, combine, overall, splits } = outcome;
+    let Outcome { criteria, panels, raters, combine, pooled, overall, splits } = outcome;
     let combined = match (raters, combine) {
         (1, _) => "one rater".into(),
         (_, Combine::Mean) => format!("the mean of {raters} raters"),
@@ -47,6 +47,9 @@ fn describe(outcome: &Outcome, all: bool) -> String {
         )),
         "",
     );
+    if *pooled {
+        text += "All texts are pooled as if they had one prompt\n";
+    }
     text += &lead(overall, all);
     text += &details(overall);
     for split in splits {
@@ -79,6 +82,7 @@ fn lead(evaluation: &Evaluation, all: bool) -> String {
         }
         _ if best_baseline.as_ref() == Some(&row.name) => Some("best baseline"),
         _ if row.name == "words" => Some("length alone"),
+        Kind::Verdict => row.rho.is_some().then_some("the verdict"),
         Kind::Control => Some("temperature alone"),
         Kind::Column => (all || own.contains(&&*row.name)).then_some("your column"),
         Kind::Baseline => all.then_some("baseline"),
@@ -104,7 +108,7 @@ fn lead(evaluation: &Evaluation, all: bool) -> String {
     );
     let findings: String = findings.iter().map(|finding| wrap(&printable(finding), "")).collect();
     format!(
-        "{texts} texts of {prompts} prompts\n\n{table}\n{DIM}{}{DIM:#}\n{findings}",
+        "Texts: {texts}. Prompts: {prompts}.\n\n{table}\n{DIM}{}{DIM:#}\n{findings}",
         wrap(&legend, "  ")
     )
 }

@@ -1,8 +1,12 @@
 //! One module for each command: its arguments, and its result in words.
 
+mod audit;
+mod check;
+mod cliff;
 mod evaluate;
 mod explain;
 mod export;
+mod generate;
 mod judge;
 mod merge;
 mod score;
@@ -19,6 +23,14 @@ pub enum Command {
     Sweep(sweep::Arguments),
     /// Draw one distribution before and after temperature
     Explain(explain::Arguments),
+    /// Write one answer, with any sampler, beam search, a schema or the guard
+    Generate(generate::Arguments),
+    /// Has this text collapsed? Exits 3 if so
+    Check(check::Arguments),
+    /// Find the temperature at which a model falls apart
+    Cliff(cliff::Arguments),
+    /// Is greedy decoding really deterministic, and where would it break?
+    Audit(audit::Arguments),
     /// Measure texts from any author, or add a measurement to a run
     Score(score::Arguments),
     /// Have models rate or rank the samples of a run
@@ -32,8 +44,14 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, console: &Console) -> Result<()> {
-        match self {
+    /// Returns the exit status.
+    pub fn run(self, console: &Console) -> Result<u8> {
+        let done = match self {
+            Self::Check(arguments) => return arguments.run(console),
+            Self::Generate(arguments) => arguments.run(console),
+            Self::Cliff(arguments) => arguments.run(console),
+            Self::Audit(arguments) => arguments.run(console),
+
             Self::Sweep(arguments) => arguments.run(console),
             Self::Explain(arguments) => arguments.run(console),
             Self::Score(arguments) => arguments.run(console),
@@ -41,6 +59,7 @@ impl Command {
             Self::Evaluate(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
-        }
+        };
+        done.map(|()| 0)
     }
 }

@@ -1,7 +1,7 @@
 //! A run's conditions side by side, for someone who has not met the features before.
 
 use logitherm_core::{
-    TypedTemperature,
+    Sampling, TypedTemperature,
     jobs::{Summary, column_name},
 };
 
@@ -9,10 +9,15 @@ use crate::display::{BOLD, DIM, excerpt, number, percent, printable, table, wrap
 
 const MAX_COLUMNS: usize = 40;
 
-pub fn label(temperature: &Option<TypedTemperature>) -> String {
-    temperature
+pub fn label(temperature: &Option<TypedTemperature>, samplers: &Sampling) -> String {
+    let temperature = temperature
         .as_ref()
-        .map_or_else(|| "All texts".into(), |temperature| format!("T = {temperature}"))
+        .map_or_else(|| "All texts".into(), |temperature| format!("T = {temperature}"));
+    [temperature]
+        .into_iter()
+        .chain(samplers.flags().iter().map(|flag| flag[2..].to_owned()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `exact` and `head` name the measurements to show.
@@ -25,7 +30,12 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
         let values: Vec<_> = summary
             .conditions
             .iter()
-            .map(|condition| condition.means.number(&format!("{feature}.mean")))
+            .map(|condition| {
+                condition.means.number(&format!(
+                    "{feature}{}",
+                    if feature.ends_with("collapsed") { "" } else { ".mean" }
+                ))
+            })
             .collect();
         let labels = [meaning.to_owned(), feature.to_owned()];
         values
@@ -33,9 +43,12 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
             .any(Option::is_some)
             .then(|| labels.into_iter().chain(values.into_iter().map(show)).collect())
     };
-    let header = ["Average per token".to_owned(), "feature".to_owned()]
-        .into_iter()
-        .chain(summary.conditions.iter().map(|condition| label(&condition.temperature)));
+    let header = ["On average".to_owned(), "feature".to_owned()].into_iter().chain(
+        summary
+            .conditions
+            .iter()
+            .map(|condition| label(&condition.temperature, &condition.samplers)),
+    );
     let rows = [
         Some(header.collect()),
         row("Choices before temperature", exact, "n95_p", number),
@@ -45,6 +58,7 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
         row("  seen through a top-K head", head, "leak90", percent),
         row("Randomness of the draw, in nats", exact, "entropy_q", number),
         row("Log probability of what was written", exact, "logprob_p", number),
+        row("Texts that collapsed", exact, "collapsed", percent),
     ];
     let legend = "Choices are the fewest tokens that hold 95% of the probability. A token is implausible when it lies \
         outside the model's own top 90%, so up to 10% is normal at T = 1; well above that, text falls apart.";
@@ -65,7 +79,7 @@ pub fn examples(summary: &Summary) -> String {
         if let Some(example) = &condition.example {
             text += &format!(
                 "  {BOLD}{}{BOLD:#}\n{}\n",
-                label(&condition.temperature),
+                label(&condition.temperature, &condition.samplers),
                 wrap(&excerpt(example, 260), "  ")
             );
         }

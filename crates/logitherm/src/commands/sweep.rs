@@ -49,7 +49,8 @@ fn describe(outcome: &sweep::Outcome) -> String {
         "{BOLD}{model}{BOLD:#}: {} samples, {work}\n\n{comparison}\n{examples}\
          Stored in {run}\n\n\
          {BOLD}What to try next{BOLD:#}\n  \
-         Look closer at the edge  logitherm sweep -t 0.9,1.0,1.1,1.2\n  \
+         Find the edge            logitherm cliff\n  \
+         Write past it            logitherm generate \"Invent a sport.\" -t 1.5 --guard\n  \
          Use your own prompts     logitherm sweep prompts.txt\n  \
          See a single step        logitherm explain --raw --prompt \"The sky is\"\n  \
          Get every number         logitherm export {run} -o samples.csv",

@@ -59,6 +59,42 @@ fn ratings_that_follow_a_feature_are_not() {
     assert_eq!([&fixed["headline"]["chosen_on"], &fixed["headline"]["reported_on"]], [0, 40]);
 }
 
+#[test]
+fn ratings_that_rise_and_fall_with_temperature_are_explained_by_it_too() {
+    let sandbox = rated(|_, row| f64::from(row["temperature"] == 0.8));
+    let controls = &sandbox.json("evaluate run.db --ratings r.csv")["headline"]["temperature"];
+    assert!(
+        controls["explains_result"] == true && controls["alone"]["name"] == "temperature_profile"
+    );
+    let cooler = sandbox.json("evaluate run.db --ratings r.csv --where temperature<1");
+    assert_eq!(row(&cooler, "is_hottest")["rho"], 1.0);
+}
+
+#[test]
+fn only_the_new_columns_of_an_export_are_ratings() {
+    let sandbox = scored();
+    let rated = sandbox.rows("run.db").into_iter().enumerate().map(|(index, mut row)| {
+        row["Fun rank"] = index.into();
+        format!("{row}\n")
+    });
+    sandbox.write("sheet.jsonl", rated.collect::<String>());
+    let evaluation = sandbox.json("evaluate run.db --ratings sheet.jsonl");
+    assert_eq!(evaluation["criteria"], serde_json::json!(["fun"]));
+    assert_eq!(row(&evaluation, "words")["rho"], -1.0);
+}
+
+#[test]
+fn a_perfect_rho_among_three_texts_is_no_finding() {
+    let sandbox = scored();
+    sandbox.write("r.csv", "id,annotator,fun\na,7,1\nb,7,2\nc,7,3");
+    let words = sandbox.ok("evaluate run.db --ratings r.csv --feature words").replace('\n', " ");
+    assert!(
+        words.contains("Against fun, ")
+            && words.contains("not shown to agree with the ratings: ρ = 1.000"),
+        "{words}"
+    );
+}
+
 fn scored() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("t.csv", "id,prompt_id,text,system,guess\na,1,x,Human,3\nb,1,x x,m,1\nc,1,x x x,m,2\nd,2,x,m,n/a\ne,2,x x,m,1");

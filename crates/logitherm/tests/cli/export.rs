@@ -7,6 +7,9 @@ fn csv_keeps_formulas_from_running_and_jsonl_is_exact() {
     sandbox.sweep("p.csv -t 0 --max-tokens 2 -o run.db");
     let csv = sandbox.ok("export run.db");
     assert!([",'=1+1,", ",'@note,", ",'-cmd,-5\n"].iter().all(|cell| csv.contains(cell)), "{csv}");
+    sandbox.write("sheet.csv", &csv);
+    sandbox.json("score sheet.csv -m model -o again.db");
+    assert_eq!(column(&sandbox.rows("again.db"), "prompt"), ["=1+1"]);
     let rows = sandbox.rows("run.db");
     assert_eq!(column(&rows, "prompt"), ["=1+1"]);
     assert_eq!(column(&rows, "kl_pq.median"), ["inf"]);

@@ -1,9 +1,13 @@
 //! The command as users call it, on tiny models.
 
+mod audit;
 mod bad_input;
+mod check;
+mod cliff;
 mod evaluate;
 mod explain;
 mod export;
+mod generate;
 mod hub;
 mod judge;
 mod prompt_files;

@@ -1,5 +1,3 @@
-use std::{io::Write, process::Stdio};
-
 use serde_json::json;
 
 use crate::sandbox::{Sandbox, column};
@@ -41,10 +39,12 @@ fn every_way_to_save_the_same_prompts_gives_the_same_run() {
     }
     assert_eq!(column(&sandbox.rows("plain.txt.db"), "prompt"), PROMPTS);
 
-    let mut piped = sandbox.command("sweep - -m model -t 1 --max-tokens 3 -o piped.db");
-    let mut child = piped.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(&sandbox.read("plain.txt")).unwrap();
-    assert!(child.wait().unwrap().success());
+    assert!(
+        sandbox
+            .piped("sweep - -m model -t 1 --max-tokens 3 -o piped.db", &PROMPTS.join("\n"))
+            .status
+            .success()
+    );
     assert_eq!(sandbox.tables("piped.db"), sandbox.tables("plain.txt.db"));
 }
 

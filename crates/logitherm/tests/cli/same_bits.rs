@@ -62,7 +62,7 @@ fn merged_shards_equal_one_run() {
     assert!(!sandbox.path("mixed.db").exists());
 }
 
-/// Covers the features, the draws and the aggregates too. When it changes, raise `NUMERICS`.
+/// Covers the features and the draws too. When it changes, raise `NUMERICS`.
 #[test]
 fn a_sweep_gives_the_committed_tokens_on_any_machine() {
     let (sandbox, _) = baseline();
@@ -70,5 +70,5 @@ fn a_sweep_gives_the_committed_tokens_on_any_machine() {
         &ring::digest::SHA256,
         sandbox.ok("export base.db --table tokens").as_bytes(),
     );
-    assert_eq!(&format!("{digest:?}")[7..23], "5d55a56dd2f33d97");
+    assert_eq!(&format!("{digest:?}")[7..23], "9698f422a6bb7498");
 }

@@ -16,6 +16,14 @@ impl Sandbox {
         Self::with(&TinyModel::llama())
     }
 
+    /// With a model so sure of itself that a token it did not choose is a great surprise.
+    pub fn confident() -> Self {
+        Self::with(&TinyModel {
+            sharpness: 6.0,
+            ..TinyModel::llama().with(serde_json::json!({"tie_word_embeddings": false}))
+        })
+    }
+
     pub fn with(model: &TinyModel) -> Self {
         let sandbox = Self(TempDir::new().unwrap());
         model.save_in(&sandbox.path("model"));
@@ -53,6 +61,11 @@ impl Sandbox {
 
     pub fn output(&self, arguments: &str) -> Output {
         self.command(arguments).output().unwrap()
+    }
+
+    pub fn piped(&self, arguments: &str, input: &str) -> Output {
+        self.write("stdin", input);
+        self.command(arguments).stdin(fs::File::open(self.path("stdin")).unwrap()).output().unwrap()
     }
 
     /// The standard output of a call that must succeed.

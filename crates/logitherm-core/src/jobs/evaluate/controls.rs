@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Contender, Kind, headline::Trial, rows::TEMPERATURE};
 use crate::{
     Cell, Estimate,
-    stats::{Groups, Ranked, defined, mean},
+    stats::{Bootstrap, Groups, Ranked, defined, mean},
 };
 
 /// With more temperatures than this, a list of their pairs says nothing.
@@ -18,7 +18,7 @@ type Answers = (usize, Vec<usize>);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TemperatureControls {
-    /// The better of the temperature itself, and whether it is the highest.
+    /// The best predictor that knows only the temperature.
     pub alone: Option<Contender>,
     /// Whether temperature alone predicts the ratings, and the feature does no better.
     pub explains_result: bool,
@@ -49,7 +49,7 @@ pub struct PairAccuracy {
 
 impl Trial<'_> {
     /// None unless the texts have at least two temperatures.
-    pub fn temperature_controls(&self) -> Option<TemperatureControls> {
+    pub fn temperature_controls(&self, whole: &Bootstrap) -> Option<TemperatureControls> {
         let is_control = |predictor: &super::Predictor| predictor.kind == Kind::Control;
         let column = &self
             .study
@@ -81,15 +81,23 @@ impl Trial<'_> {
                 }
             }
         }
-        let alone =
-            self.study.best(&self.study.groups, is_control).map(|control| self.contender(control));
+        let control = self.study.best(&self.study.groups, is_control);
+        let alone = control.map(|control| self.contender(control));
+        // Nothing was fitted to get a control, so all the prompts may speak for it.
+        let predicts = control.is_some_and(|control| {
+            let ranked = self.study.against_target(&whole.groups, control.predictor);
+            whole
+                .mean(|group, counts| ranked[group].spearman(counts))
+                .signed(control.sign)
+                .is_positive()
+        });
         let pairs =
             (0..levels.len()).flat_map(|hotter| (0..hotter).map(move |cooler| [cooler, hotter]));
         let pairs = pairs.take(if levels.len() > MAX_PAIRED_TEMPERATURES { 0 } else { usize::MAX });
         Some(TemperatureControls {
             explains_result: alone
                 .as_ref()
-                .is_some_and(|alone| alone.rho.is_positive() && !alone.lead.is_positive()),
+                .is_some_and(|alone| predicts && !alone.lead.is_positive()),
             alone,
             within: self.within(&levels, &cells),
             pairs: pairs
@@ -172,6 +180,19 @@ impl Trial<'_> {
             accuracy: (1.0 + self.feature.sign * agreement / pairs) / 2.0,
             cooler_preferred: (1.0 - hotter_agreement / rated_pairs) / 2.0,
         })
+    }
+
+    pub fn uncollapsed(&self) -> Option<Estimate> {
+        let groups = self
+            .study
+            .uncollapsed(&self.bootstrap.groups)
+            .filter(|groups| *groups != self.bootstrap.groups)?;
+        let ranked = self.study.against_target(&groups, self.feature.predictor);
+        Some(
+            self.bootstrap
+                .mean(|group, counts| ranked[group].spearman(counts))
+                .signed(self.feature.sign),
+        )
     }
 
     /// The partial correlation of within-prompt ranks. Their products are summed over the prompts

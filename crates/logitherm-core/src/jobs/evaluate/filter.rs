@@ -91,7 +91,7 @@ impl Filter {
             // A slip in `system!=Humna` would otherwise leave every text in, without a word.
             require(
                 (0..cells.len()).any(is_listed),
-                format!("in '{self}', no rated text has that value"),
+                format!("in '{self}', no text has that value"),
             )?;
             texts.retain(|&text| is_listed(text) == passing.contains(&Ordering::Equal));
         }

@@ -1,6 +1,7 @@
 //! What an evaluation supports, in a few sentences. Each claim rests on a 95% interval.
 
 use super::{Evaluation, Headline, TemperatureControls};
+use crate::Estimate;
 
 pub(super) fn of(evaluation: &Evaluation) -> Vec<String> {
     let Evaluation { prompts, undefined_prompts: undefined, resampled, .. } = *evaluation;
@@ -11,7 +12,13 @@ pub(super) fn of(evaluation: &Evaluation) -> Vec<String> {
     match &evaluation.headline {
         Some(headline) => {
             findings.push(agreement(headline, resampled));
+            if headline.rho.chance > 0.5 {
+                findings.push(format!("So few texts make intervals look surer than they are: chance alone reaches ρ = {:.2} here.", headline.rho.chance.min(1.0)));
+            }
             findings.extend(headline.temperature.iter().flat_map(|controls| temperature(headline, controls)));
+            findings.extend(headline.uncollapsed.filter(|rho| rho.value.is_some()).map(|rho| {
+                format!("Among the texts that did not collapse, {}: ρ = {rho}.", still(rho))
+            }));
             findings.extend(rivals(headline));
             findings.extend(headline.originality.filter(|rho| rho.value.is_some()).map(|rho| {
                 let verdict = if rho.is_positive() { "it still follows" } else { "it is not shown to follow" };
@@ -24,6 +31,14 @@ pub(super) fn of(evaluation: &Evaluation) -> Vec<String> {
         findings.push(format!("ρ is undefined in {undefined} of the {prompts} prompts, which have one rated text or rate all alike."));
     }
     findings
+}
+
+fn still(rho: Estimate) -> &'static str {
+    match rho {
+        _ if rho.is_positive() => "it still agrees",
+        _ if rho.signed(-1.0).is_positive() => "its direction reverses",
+        _ => "it is not shown to agree",
+    }
 }
 
 fn agreement(
@@ -50,20 +65,21 @@ fn agreement(
 
 fn temperature(headline: &Headline, controls: &TemperatureControls) -> Vec<String> {
     let alone = controls.alone.as_ref().map(|alone| {
-        let knowing = if alone.name == super::rows::TEMPERATURE { "the temperature" } else { "which text is hottest" };
-        let (rho, lead) = (alone.rho, alone.lead);
+        let knowing = if alone.name == super::rows::HOTTEST { "which text is hottest" } else { "the temperature" };
+        let (name, rho, lead) = (&headline.name, alone.rho, alone.lead);
+        let has_result = headline.rho.value > rho.value.map(|control| control / 2.0);
+        let explained = if has_result { "result" } else { "ratings" };
         match () {
-            () if controls.explains_result => format!("Temperature explains the result: knowing only {knowing} gives ρ = {rho}, and {} does no better.", headline.name),
-            () if lead.is_positive() => format!("It goes beyond temperature: knowing only {knowing} gives ρ = {rho}, and it leads that by {lead}."),
-            () => format!("Temperature alone is not shown to predict the ratings (ρ = {rho}), nor is the feature shown to beat it."),
+            () if controls.explains_result => format!("Temperature explains the {explained}: knowing only {knowing} gives ρ = {rho}, and {name} is not shown to do better."),
+            () if lead.is_positive() && headline.rho.is_positive() => format!("It goes beyond temperature: knowing only {knowing} gives ρ = {rho}, and it leads that by {lead}."),
+            () => format!("Temperature alone is not shown to predict the ratings (ρ = {rho})."),
         }
     });
     let (rho, pooled) =
         (controls.within.rho, if controls.within.pooled { ", pooled across prompts" } else { "" });
     let within = match rho.value {
         None => "Among texts of one temperature ρ is undefined, as the ratings or the feature do not vary there.".to_owned(),
-        Some(_) if rho.is_positive() => format!("Among texts of one temperature{pooled}, it still agrees: ρ = {rho}."),
-        Some(_) => format!("Among texts of one temperature{pooled}, it is not shown to agree: ρ = {rho}."),
+        Some(_) => format!("Among texts of one temperature{pooled}, {}: ρ = {rho}.", still(rho)),
     };
     alone.into_iter().chain([within]).collect()
 }

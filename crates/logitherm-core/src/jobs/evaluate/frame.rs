@@ -1,11 +1,11 @@
-//! The rated texts' columns: the run's, and those that the user brings.
+//! The samples' columns: the run's, and those that the user brings.
 
 use std::{collections::HashMap, path::Path};
 
 use crate::{
     Cell, Error, Observer, Result,
-    input::{Table, same_name},
-    jobs::samples::{FIXED_COLUMNS, SampleTable},
+    input::{RunColumns, Table, same_name},
+    jobs::samples::SampleTable,
     run::{Key, RunFile},
     stats::Groups,
 };
@@ -41,7 +41,7 @@ impl Frame {
             let row = table.row(key)?;
             for (index, (name, cell)) in row.cells.0.into_iter().enumerate() {
                 let provenance = match index {
-                    _ if index < FIXED_COLUMNS.len() => Provenance::Fixed,
+                    _ if index < row.first_measure => Provenance::Fixed,
                     _ if index < row.first_own_column => Provenance::Measure,
                     _ => Provenance::User,
                 };
@@ -53,6 +53,15 @@ impl Frame {
             }
         }
         Ok(frame)
+    }
+
+    pub fn names(&self) -> RunColumns {
+        let (carried, ours) =
+            self.columns.iter().partition(|column| column.provenance == Provenance::User);
+        let [ours, carried] = [ours, carried].map(|columns: Vec<&Column>| {
+            columns.iter().map(|column| column.name.clone()).collect()
+        });
+        RunColumns { ours, carried }
     }
 
     fn place(&mut self, name: String, provenance: Provenance) -> usize {
@@ -92,10 +101,10 @@ impl Frame {
         match self.texts - seen.len() {
             0 => {}
             _ if seen.is_empty() => {
-                return Err(Error::file(path, "none of its ids names a rated text of the run"));
+                return Err(Error::file(path, "none of its ids names a sample of the run"));
             }
             missing => observer
-                .notice(&format!("{} has no row for {missing} of the rated texts", path.display())),
+                .notice(&format!("{} has no row for {missing} of the samples", path.display())),
         }
         Ok(())
     }

@@ -25,6 +25,8 @@ pub struct Headline {
     pub baseline: Option<Contender>,
     pub length: Option<Contender>,
     pub temperature: Option<TemperatureControls>,
+    /// Among the texts that did not collapse, where some did.
+    pub uncollapsed: Option<Estimate>,
     /// Against originality, with coherence partialled out.
     pub originality: Option<Estimate>,
 }
@@ -83,7 +85,8 @@ impl Study<'_> {
         [first, second]
     }
 
-    pub(super) fn headline(&self, over_texts: bool, baseline: Option<Signed>) -> Option<Headline> {
+    pub(super) fn headline(&self, whole: &Bootstrap, baseline: Option<Signed>) -> Option<Headline> {
+        let over_texts = whole.over_texts;
         let (feature, [chosen_on, reported_on]) = if self.settings.feature.is_some() {
             (
                 self.best(&self.groups, |predictor| predictor.is_fixed)?,
@@ -115,7 +118,8 @@ impl Study<'_> {
             ),
             baseline: baseline.map(|baseline| trial.contender(baseline)),
             length: length.map(|length| trial.contender(length)),
-            temperature: trial.temperature_controls(),
+            temperature: trial.temperature_controls(whole),
+            uncollapsed: trial.uncollapsed(),
             originality: trial.originality(),
         })
     }

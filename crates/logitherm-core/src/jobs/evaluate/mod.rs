@@ -117,6 +117,8 @@ pub struct Outcome {
     pub panels: Vec<String>,
     pub raters: usize,
     pub combine: Combine,
+    /// Whether all texts were taken as answers to one prompt.
+    pub pooled: bool,
     #[serde(flatten)]
     pub overall: Evaluation,
     /// One for each value of `--by`.
@@ -155,8 +157,9 @@ pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<
         format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
     )?;
     let run = RunFile::open(path)?;
-    let (ratings, samples) = Ratings::gather(&run, settings, observer)?;
+    let samples = run.sample_keys()?;
     let mut frame = Frame::read(&run, &samples, observer)?;
+    let ratings = Ratings::gather(&run, &samples, &frame.names(), settings, observer)?;
     settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
     let mut predictors = Predictor::all(&frame, observer);
     if let Some(name) = &settings.feature {
@@ -171,7 +174,8 @@ pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<
             .for_each(|predictor| predictor.is_fixed = predictor.name == column.name);
     }
 
-    let mut texts: Vec<usize> = (0..samples.len()).collect();
+    let mut texts: Vec<usize> =
+        (0..samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
     for filter in &settings.filters {
         filter.apply(&frame, &mut texts)?;
     }
@@ -204,6 +208,7 @@ pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<
         criteria: ratings.criteria,
         panels: ratings.panels,
         combine: settings.combine,
+        pooled: settings.pooled,
         overall,
         splits,
     })
@@ -214,7 +219,7 @@ struct Study<'a> {
     groups: Groups,
     /// Each text's combined rating. Higher is better.
     target: Vec<f64>,
-    predictors: &'a [Predictor],
+    predictors: Vec<Predictor>,
     ratings: &'a Ratings,
     settings: &'a Settings,
 }
@@ -229,6 +234,8 @@ impl<'a> Study<'a> {
         let target = ratings.consensus(&groups, settings.combine, |mark| mark.is_target);
         groups.iter_mut().for_each(|group| group.retain(|&text| !target[text].is_nan()));
         groups.retain(|group| !group.is_empty());
+        let mut predictors = predictors.to_vec();
+        predictors.extend(rows::temperature_controls(&predictors, &groups, &target));
         Self { groups, target, predictors, ratings, settings }
     }
 
@@ -249,7 +256,7 @@ impl<'a> Study<'a> {
             resampled: if bootstrap.over_texts { "texts" } else { "prompts" },
             findings: Vec::new(),
             best_baseline: baseline.map(|signed| signed.predictor.name.clone()),
-            headline: self.headline(bootstrap.over_texts, baseline),
+            headline: self.headline(&bootstrap, baseline),
             agreement: self.agreement(&bootstrap),
             rows: self.rows(&bootstrap, baseline),
         };

@@ -6,7 +6,7 @@ use super::{Combine, Settings};
 use crate::{
     Error, Observer, Result,
     error::require,
-    input::read_ratings,
+    input::{RunColumns, read_ratings},
     run::{Key, Rating, RunFile},
     stats::{Groups, mean, midranks, round_off},
 };
@@ -61,6 +61,7 @@ fn choose(
 /// Every rating with its sample, and the panels that came from files.
 fn collect(
     run: &RunFile,
+    columns: &RunColumns,
     settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<(Vec<SampleRating>, BTreeSet<String>)> {
@@ -75,7 +76,7 @@ fn collect(
         run.ratings(key)?.into_iter().for_each(|rating| drop(add(key, rating)));
     }
     for path in &settings.ratings {
-        let ratings = read_ratings(path, observer)?;
+        let ratings = read_ratings(path, columns, observer)?;
         let (count, mut strangers) = (ratings.len(), Vec::new());
         for (id, rating) in ratings {
             let Some(key) = run.find_sample(&id)? else {
@@ -106,13 +107,15 @@ fn collect(
 }
 
 impl Ratings {
-    /// The ratings, and the samples that have any, which are the texts from here on.
+    /// The ratings of `samples`, which are the texts from here on.
     pub fn gather(
         run: &RunFile,
+        samples: &[Key],
+        columns: &RunColumns,
         settings: &Settings,
         observer: &dyn Observer,
-    ) -> Result<(Self, Vec<Key>)> {
-        let (mut all, brought) = collect(run, settings, observer)?;
+    ) -> Result<Self> {
+        let (mut all, brought) = collect(run, columns, settings, observer)?;
         if all.is_empty() {
             return Err(run.error(
                 "it has no ratings; give --ratings FILE, or run `logitherm judge` on it first",
@@ -143,16 +146,15 @@ impl Ratings {
             None,
         )?;
 
-        let (mut samples, mut marks, mut numbers) =
-            (Vec::new(), Vec::<Vec<Mark>>::new(), HashMap::new());
+        let texts: HashMap<Key, usize> = samples.iter().copied().zip(0..).collect();
+        let (mut marks, mut numbers) =
+            (samples.iter().map(|_| Vec::new()).collect::<Vec<Vec<Mark>>>(), HashMap::new());
         for (key, Rating { panel, rater, criterion, score, rank, .. }) in all {
-            if samples.last() != Some(&key) {
-                samples.push(key);
-                marks.push(Vec::new());
-            }
+            // A job that is still running may have added a sample meanwhile.
+            let Some(&text) = texts.get(&key) else { continue };
             let (by_chosen_panel, on_chosen_criterion, next) =
                 (panels.contains(&panel), criteria.contains(&criterion), numbers.len());
-            marks[samples.len() - 1].push(Mark {
+            marks[text].push(Mark {
                 rater: *numbers.entry((panel.clone(), rater)).or_insert(next),
                 value: rank.map(|rank| -rank).or(score).unwrap_or(f64::NAN),
                 is_rank: rank.is_some(),
@@ -173,7 +175,12 @@ impl Ratings {
                 "the ratings mix scores and ranks, so all are turned into ranks within each prompt",
             );
         }
-        Ok((ratings, samples))
+        let has_ranks = ratings.marks.iter().flatten().any(|mark| mark.is_target && mark.is_rank);
+        require(
+            !(settings.pooled && has_ranks),
+            "--pooled needs scores, since a rank means something only within its prompt",
+        )?;
+        Ok(ratings)
     }
 
     pub fn rater_count(&self) -> usize {

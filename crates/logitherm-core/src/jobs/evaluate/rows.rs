@@ -1,5 +1,7 @@
 //! Every column of numbers against the ratings.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -10,6 +12,7 @@ use super::{
 use crate::{
     Estimate, Observer,
     input::{mostly_numbers, numbers},
+    measures::{COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED},
     stats::{Bootstrap, Groups, Ranked, defined, mean},
 };
 
@@ -17,7 +20,9 @@ const BASELINES: [&str; 6] =
     ["perplexity", "entropy_p.mean", "margin_p.mean", "gzip_ratio", "tokens", "words"];
 pub(super) const TEMPERATURE: &str = "temperature";
 /// 1 for a text at the highest temperature and 0 for the rest: all that noticing collapse needs.
-const HOTTEST: &str = "is_hottest";
+pub(super) const HOTTEST: &str = "is_hottest";
+/// The usual rating at a text's temperature in the other prompts, which may rise and then fall.
+const PROFILE: &str = "temperature_profile";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,6 +31,8 @@ pub enum Kind {
     Baseline,
     /// Known without reading the text: its temperature.
     Control,
+    /// Whether the text collapsed.
+    Verdict,
     /// The user's own.
     Column,
 }
@@ -41,6 +48,8 @@ pub struct Row {
     pub kendall: Option<f64>,
     /// The mean ρ when this column's ties are broken at random.
     pub ties_broken: Option<f64>,
+    /// The mean ρ among the texts that did not collapse.
+    pub uncollapsed: Option<f64>,
     /// The prompts where ρ is defined, and those where it is not.
     pub prompts: usize,
     pub undefined: usize,
@@ -50,7 +59,7 @@ pub struct Row {
 
 impl Row {
     pub fn estimate(&self) -> Estimate {
-        Estimate { value: self.rho, low: self.low, high: self.high }
+        Estimate { value: self.rho, low: self.low, high: self.high, chance: 0.0 }
     }
 
     /// |ρ| with undefined prompts counted as 0, so that a few lucky prompts cannot win.
@@ -59,6 +68,7 @@ impl Row {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Predictor {
     pub name: String,
     pub kind: Kind,
@@ -76,31 +86,19 @@ pub(super) struct Signed<'a> {
 
 impl Predictor {
     pub fn all(frame: &Frame, observer: &dyn Observer) -> Vec<Self> {
-        let mut all: Vec<Self> =
-            frame.columns.iter().filter_map(|column| Self::of(column, observer)).collect();
-        if let Some(temperatures) = all.iter().find(|predictor| predictor.kind == Kind::Control) {
-            let highest = temperatures.values.iter().copied().fold(f64::NAN, f64::max);
-            let values = temperatures
-                .values
-                .iter()
-                .map(|&value| if value.is_nan() { value } else { f64::from(value == highest) });
-            all.push(Self {
-                name: HOTTEST.into(),
-                kind: Kind::Control,
-                values: values.collect(),
-                is_fixed: false,
-            });
-        }
-        all
+        frame.columns.iter().filter_map(|column| Self::of(column, observer)).collect()
     }
 
     fn of(Column { name, provenance, cells }: &Column, observer: &dyn Observer) -> Option<Self> {
         let (measurement, measure) = name.rsplit_once(':').unwrap_or(("", name));
         let kind = match (provenance, measure) {
             (Provenance::Fixed, TEMPERATURE) => Kind::Control,
-            (Provenance::Fixed, _) | (Provenance::Measure, "size" | "q_temperature") => {
+            (Provenance::Fixed, _)
+            | (Provenance::Measure, "size" | "q_temperature" | COLLAPSE_KIND | COLLAPSE_POSITION) =>
+            {
                 return None;
             }
+            (Provenance::Measure, COLLAPSED) => Kind::Verdict,
             // These are the same under every measurement.
             (Provenance::Measure, "gzip_ratio" | "tokens" | "words") if !measurement.is_empty() => {
                 return None;
@@ -119,9 +117,74 @@ impl Predictor {
     }
 }
 
-impl<'a> Study<'a> {
+/// What else can be made of the temperature alone, among the texts of `groups`.
+pub(super) fn temperature_controls(
+    predictors: &[Predictor],
+    groups: &Groups,
+    target: &[f64],
+) -> Vec<Predictor> {
+    let Some(Predictor { values: temperatures, .. }) =
+        predictors.iter().find(|predictor| predictor.kind == Kind::Control)
+    else {
+        return Vec::new();
+    };
+    let highest = groups.iter().flatten().map(|&text| temperatures[text]).fold(f64::NAN, f64::max);
+    let hottest = temperatures
+        .iter()
+        .map(|&value| if value.is_nan() { value } else { f64::from(value == highest) });
+
+    // For each temperature, the sum of the ratings' distances from their prompts' means, and the count.
+    let tally = |group: &Vec<usize>| {
+        let (centre, mut sums) =
+            (mean(group.iter().map(|&text| target[text])), BTreeMap::<u64, [f64; 2]>::new());
+        for &text in group.iter().filter(|&&text| !temperatures[text].is_nan()) {
+            let [sum, count] = sums.entry(temperatures[text].to_bits()).or_default();
+            (*sum, *count) = (*sum + target[text] - centre, *count + 1.0);
+        }
+        sums
+    };
+    let (own, mut all): (Vec<_>, BTreeMap<u64, [f64; 2]>) =
+        (groups.iter().map(tally).collect(), BTreeMap::new());
+    for (&level, [sum, count]) in own.iter().flatten() {
+        all.entry(level)
+            .and_modify(|total| *total = [total[0] + sum, total[1] + count])
+            .or_insert([*sum, *count]);
+    }
+    let mut profile = vec![f64::NAN; target.len()];
+    for (group, own) in groups.iter().zip(&own) {
+        for &text in group {
+            let level = temperatures[text].to_bits();
+            if let Some((all, own)) =
+                all.get(&level).zip(own.get(&level)).filter(|(all, own)| all[1] > own[1])
+            {
+                profile[text] = ((all[0] - own[0]) / (all[1] - own[1]) * 1e9).round();
+            }
+        }
+    }
+    let control = |(name, values): (&str, Vec<f64>)| Predictor {
+        name: name.into(),
+        kind: Kind::Control,
+        values,
+        is_fixed: false,
+    };
+    [(HOTTEST, hottest.collect()), (PROFILE, profile)].map(control).into()
+}
+
+impl Study<'_> {
     pub(super) fn against_target(&self, groups: &Groups, predictor: &Predictor) -> Vec<Ranked<2>> {
         Ranked::each(groups, [&predictor.values, &self.target])
+    }
+
+    /// The same groups without their collapsed texts, where the run has verdicts.
+    pub(super) fn uncollapsed(&self, groups: &Groups) -> Option<Groups> {
+        let collapsed =
+            &self.predictors.iter().find(|predictor| predictor.name == COLLAPSED)?.values;
+        Some(
+            groups
+                .iter()
+                .map(|group| group.iter().copied().filter(|&text| collapsed[text] == 0.0).collect())
+                .collect(),
+        )
     }
 
     /// The eligible predictor that agrees best in `groups`, with undefined prompts counted as 0.
@@ -129,13 +192,18 @@ impl<'a> Study<'a> {
         &self,
         groups: &Groups,
         eligible: impl Fn(&Predictor) -> bool + Sync,
-    ) -> Option<Signed<'a>> {
-        let total = |predictor: &'a Predictor| {
+    ) -> Option<Signed<'_>> {
+        let total = |predictor| {
             let rhos = self
                 .against_target(groups, predictor)
                 .into_iter()
                 .filter_map(|ranked| defined(ranked.spearman(None)));
-            Some((predictor, rhos.reduce(|sum, rho| sum + rho)?))
+            // Leaving a prompt out biases the profile against it, so a negative ρ means nothing.
+            Some((
+                predictor,
+                rhos.reduce(|sum, rho| sum + rho)
+                    .filter(|&total| total > 0.0 || predictor.name != PROFILE)?,
+            ))
         };
         let totals: Vec<(&Predictor, f64)> = self
             .predictors
@@ -152,6 +220,7 @@ impl<'a> Study<'a> {
     pub(super) fn rows(&self, bootstrap: &Bootstrap, baseline: Option<Signed>) -> Vec<Row> {
         let baseline = baseline
             .map(|Signed { predictor, sign }| (self.against_target(&self.groups, predictor), sign));
+        let uncollapsed = self.uncollapsed(&self.groups).unwrap_or_default();
         let row = |predictor: &Predictor| {
             let ranked = self.against_target(&self.groups, predictor);
             let average =
@@ -172,6 +241,11 @@ impl<'a> Study<'a> {
                 high: rho.high,
                 kendall: average(Ranked::kendall),
                 ties_broken: average(Ranked::spearman_with_ties_broken),
+                uncollapsed: defined(mean(
+                    self.against_target(&uncollapsed, predictor)
+                        .iter()
+                        .map(|ranked| ranked.spearman(None)),
+                )),
                 prompts,
                 undefined: self.groups.len() - prompts,
                 difference,

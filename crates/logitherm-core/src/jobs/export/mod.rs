@@ -28,6 +28,8 @@ pub enum Table {
     Tokens,
     /// A row for each rating
     Ratings,
+    /// A row for each intervention of the guard
+    Events,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

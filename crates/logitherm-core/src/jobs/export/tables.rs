@@ -7,6 +7,7 @@ use crate::{
     Cell, Feature, Result,
     error::require,
     jobs::samples::{FIXED_COLUMNS, SampleTable},
+    measures::{COLLAPSE_KIND, COLLAPSE_POSITION},
     run::{EXACT, Key, RunFile},
 };
 
@@ -31,6 +32,15 @@ impl Kind {
             Cell::Integer(_) => Some(Self::Integer),
             Cell::Number(_) | Cell::Temperature(_) => Some(Self::Number),
             Cell::Text(_) | Cell::Json(_) => Some(Self::Text),
+        }
+    }
+
+    /// So that a column has one type in every run, with or without values.
+    fn when_empty(name: &str) -> Self {
+        match name.rsplit(':').next() {
+            Some(COLLAPSE_KIND) => Self::Text,
+            Some(COLLAPSE_POSITION) => Self::Integer,
+            _ => Self::Number,
         }
     }
 
@@ -59,6 +69,13 @@ const RATING_COLUMNS: [(&str, Kind); 6] = [
     ("criterion", Kind::Text),
     ("score", Kind::Number),
     ("rank", Kind::Number),
+];
+
+const EVENT_COLUMNS: [(&str, Kind); 4] = [
+    ("id", Kind::Text),
+    ("position", Kind::Integer),
+    ("kind", Kind::Text),
+    ("details", Kind::Text),
 ];
 
 /// One table of a run, as it was when the view was made.
@@ -93,6 +110,7 @@ impl<'a> View<'a> {
             Table::Samples => FIXED_COLUMNS.into_iter().zip(SAMPLE_KINDS).collect(),
             Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
             Table::Ratings => RATING_COLUMNS.to_vec(),
+            Table::Events => EVENT_COLUMNS.to_vec(),
         };
         let mut view = Self {
             run,
@@ -128,11 +146,10 @@ impl<'a> View<'a> {
                 *known = known.iter().copied().chain(Kind::of(&cell)).reduce(Kind::with);
             }
         }
-        self.columns.extend(
-            found
-                .into_iter()
-                .map(|(name, kind)| Column { name, kind: kind.unwrap_or(Kind::Number) }),
-        );
+        self.columns.extend(found.into_iter().map(|(name, kind)| Column {
+            kind: kind.unwrap_or_else(|| Kind::when_empty(&name)),
+            name,
+        }));
         Ok(())
     }
 
@@ -166,6 +183,20 @@ impl<'a> View<'a> {
                     fixed.into_iter().chain(features).collect()
                 });
                 Ok(rows.collect())
+            }
+            Table::Events => {
+                let (id, events) =
+                    (Cell::Text(self.run.sample(key)?.id), self.run.events(key)?.into_iter());
+                Ok(events
+                    .map(|event| {
+                        vec![
+                            id.clone(),
+                            event.position.into(),
+                            Cell::Text(event.kind),
+                            event.details.into(),
+                        ]
+                    })
+                    .collect())
             }
             Table::Ratings => {
                 let id = Cell::Text(self.run.sample(key)?.id);

@@ -6,7 +6,7 @@ use std::{
 use serde::Serializer;
 
 use super::{Column, RowWriter};
-use crate::Cell;
+use crate::{Cell, input::is_formula};
 
 struct Csv<W: Write> {
     writer: csv::Writer<W>,
@@ -17,13 +17,6 @@ pub(super) fn csv<'a>(columns: &[Column], out: impl Write + 'a) -> Result<Box<dy
     let mut csv = Csv { writer: csv::Writer::from_writer(out), field: String::new() };
     csv.row(columns.iter().map(|column| column.name.as_str().into()).collect())?;
     Ok(Box::new(csv))
-}
-
-/// Whether a spreadsheet would run this text. Some trim a cell before they look at it.
-fn is_formula(text: &str) -> bool {
-    let opens =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    opens && !text.parse::<f64>().is_ok_and(f64::is_finite)
 }
 
 fn plain(error: csv::Error) -> std::io::Error {
@@ -40,7 +33,8 @@ impl<W: Write> RowWriter for Csv<W> {
                 if matches!(&cell, Cell::Text(text) if is_formula(text)) { "'" } else { "" };
             self.field.clear();
             write!(self.field, "{guard}{cell}").expect("writing to memory cannot fail");
-            self.writer.write_field(&self.field).map_err(plain)?;
+            // Most CSV readers stop at a NUL.
+            self.writer.write_field(self.field.replace('\0', "\u{FFFD}")).map_err(plain)?;
         }
         self.writer.write_record(None::<&[u8]>).map_err(plain)
     }

@@ -16,7 +16,7 @@ use verdict::{Comparison, Reply, Verdict, seatings};
 
 use super::{by_prompt, select};
 use crate::{
-    Cells, Observer, Result, TypedTemperature, Unit,
+    Cells, Observer, Result, Sampling, TypedTemperature, Unit,
     error::require,
     run::{Key, Rating, RunFile},
     source::{Batch, Choice, Source},
@@ -78,6 +78,7 @@ pub struct Outcome {
 #[derive(Clone, Debug, Serialize)]
 pub struct ConditionMeans {
     pub temperature: Option<TypedTemperature>,
+    pub samplers: Sampling,
     /// By criterion, the mean score, or the mean rank.
     pub means: Cells,
 }
@@ -289,6 +290,7 @@ impl<'a> Judge<'a> {
             };
             Some(ConditionMeans {
                 temperature: condition.temperature,
+                samplers: condition.sampling,
                 means: Cells(values.remove(&key)?.into_iter().map(mean).collect()),
             })
         });

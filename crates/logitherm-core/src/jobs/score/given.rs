@@ -86,8 +86,10 @@ impl<'a> Given<'a> {
                 prompts.iter().map(|prompt| run.add_prompt(prompt)).collect::<Result<Vec<_>>>()?;
             let (mut slots, mut counts) = (Vec::new(), HashMap::new());
             for text in &texts.texts {
-                let condition =
-                    run.add_condition(&Condition { temperature: text.temperature.clone() })?;
+                let condition = run.add_condition(&Condition {
+                    temperature: text.temperature.clone(),
+                    sampling: Default::default(),
+                })?;
                 let prompt = text.prompt.map(|index| prompt_keys[index]);
                 reconcile(&run, text, prompt, condition)?;
                 slots.push((
@@ -101,7 +103,11 @@ impl<'a> Given<'a> {
     }
 
     fn gauge(&self, text: &Text) -> Gauge {
-        self.settings.gauge(text.own_temperature(), self.settings.head.first().copied())
+        self.settings.gauge(
+            text.own_temperature(),
+            Default::default(),
+            self.settings.head.first().copied(),
+        )
     }
 }
 

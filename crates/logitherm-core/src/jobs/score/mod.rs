@@ -11,7 +11,7 @@ pub use stored::{is_run, model_of, of_run};
 
 use super::Summary;
 use crate::{
-    Framing, Observer, Result, Shard, Temperature, TypedTemperature, Unit,
+    Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature, Unit,
     error::require,
     run::{Key, RunFile},
     source::{Batch, Gauge, Passage, Scoring, Source},
@@ -56,7 +56,7 @@ impl Settings {
         )
     }
 
-    fn gauge(&self, own: Option<Temperature>, head: Option<usize>) -> Gauge {
+    fn gauge(&self, own: Option<Temperature>, samplers: Samplers, head: Option<usize>) -> Gauge {
         let probe = Temperature::new(PROBE_TEMPERATURE).expect("the probe is a temperature");
         Gauge {
             temperature: self
@@ -65,6 +65,7 @@ impl Settings {
                 .map(|typed| typed.value)
                 .or(own)
                 .unwrap_or(probe),
+            samplers,
             head,
         }
     }

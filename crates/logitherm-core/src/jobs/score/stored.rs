@@ -81,7 +81,13 @@ impl Stored {
         let stored = run.settings()?;
         let framing = Framing::of_run(&stored).on(source, observer)?;
         let conditions = run.conditions()?;
-        let heads = heads_for(&settings.head, conditions.len())?;
+        let levels = by_prompt(conditions.iter().map(|(_, condition)| {
+            Some(condition.temperature.as_ref().map(|typed| typed.value.value().to_bits()))
+        }));
+        let mut heads = vec![None; conditions.len()];
+        for (level, head) in levels.iter().zip(heads_for(&settings.head, levels.len())?) {
+            level.iter().for_each(|&condition| heads[condition] = head);
+        }
         // Texts that were scored at one temperature stay at it, unless another is asked for.
         let scored_at = stored
             .get("--temperature")
@@ -91,6 +97,7 @@ impl Stored {
                 *key,
                 settings.gauge(
                     scored_at.as_ref().or(condition.temperature.as_ref()).map(|typed| typed.value),
+                    condition.sampling.samplers,
                     head,
                 ),
             )

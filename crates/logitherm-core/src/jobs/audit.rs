@@ -1,0 +1,221 @@
+//! Is greedy decoding really deterministic here, and where would it break?
+
+use std::collections::HashSet;
+
+use logitherm_math::RandomStream;
+use serde::{Deserialize, Serialize};
+
+use super::{Writing, by_prompt};
+use crate::{
+    Feature, Observer, Result, Temperature, Unit,
+    error::require,
+    source::{Gauge, Generation, Input, Passage, Source, Steering, Token, in_order},
+};
+
+const DEFAULT_RUNS: usize = 32;
+const MAX_RUNS: usize = 100_000;
+/// How many runs go in each batch, in turn. All but the first get neighbours too.
+const WAVES: [usize; 8] = [1, 2, 5, 11, 29, 40, 17, 43];
+/// A lead in logits that another batch size or device could overturn in an ordinary bf16 engine.
+const DEFAULT_MARGIN: f64 = 0.25;
+const NEAR_TIES_FOLLOWED: usize = 5;
+const CONTINUATION_TOKENS: usize = 16;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    /// How many times to run the prompt
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_RUNS))]
+    pub runs: usize,
+    /// A position is nearly tied when the best logit leads by less than this
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X", default_value_t = DEFAULT_MARGIN))]
+    pub margin: f64,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub writing: Writing,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { runs: DEFAULT_RUNS, margin: DEFAULT_MARGIN, writing: Writing::default() }
+    }
+}
+
+impl Settings {
+    /// [`run`] does this too. Call it first to fail before a model is loaded.
+    pub fn validate(&self) -> Result<()> {
+        require(
+            (2..=MAX_RUNS).contains(&self.runs),
+            format!("--runs must be from 2 to {MAX_RUNS}"),
+        )?;
+        require(self.margin >= 0.0, "--margin must be at least 0")?;
+        self.writing.validate()
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub runs: usize,
+    /// How many different outputs there were.
+    pub unique: usize,
+    /// How many different lists of log probabilities. Above `unique`, numbers wobbled harmlessly.
+    pub unique_logprobs: usize,
+    /// The commonest first.
+    pub outputs: Vec<Output>,
+    /// Of the commonest output, the closest first.
+    pub near_ties: Vec<NearTie>,
+    pub generated_tokens: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Output {
+    pub count: usize,
+    pub text: String,
+    /// The first token at which it differs from the commonest output, and its text from there.
+    pub diverges_at: Option<usize>,
+    pub divergence: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NearTie {
+    pub position: usize,
+    /// The winner's lead in logits.
+    pub lead: f64,
+    /// The text from this position on, and where the runner-up leads, for the closest few.
+    pub continuation: String,
+    pub alternative: Option<String>,
+}
+
+fn text_from(tokens: &[Token], position: usize) -> String {
+    let bytes = tokens
+        .iter()
+        .skip(position)
+        .take(CONTINUATION_TOKENS)
+        .flat_map(|token| token.bytes.iter().copied());
+    String::from_utf8_lossy(&bytes.collect::<Vec<u8>>()).into_owned()
+}
+
+pub fn run(
+    source: &mut dyn Source,
+    prompt: &str,
+    settings: &Settings,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    settings.validate()?;
+    let (writing, input) =
+        (&settings.writing, settings.writing.framing.typed(prompt, source, observer)?);
+    let gauge = Gauge { temperature: Temperature::ZERO, samplers: Default::default(), head: None };
+    let greedy =
+        writing.request(input, gauge, 0, Steering { uncached: true, ..Steering::default() });
+    let mut random = RandomStream::new(writing.seed, "audit");
+
+    // Only one passage of each output is kept, so that memory does not grow with the runs.
+    let (mut distinct, mut spellings, mut logprobs) =
+        (Vec::<Passage>::new(), Vec::new(), HashSet::new());
+    let (mut generated_tokens, mut waves) = (0, WAVES.into_iter().cycle());
+    observer.begin("Auditing", Unit::Items, settings.runs as u64);
+    while spellings.len() < settings.runs {
+        let size = waves.next().unwrap_or(1).min(settings.runs - spellings.len());
+        let mut wave = vec![(true, greedy.clone()); size];
+        wave.extend(
+            (0..(size - 1).min(1 + size / 8)).map(|_| (false, neighbour(&greedy, &mut random))),
+        );
+        random.shuffle(&mut wave);
+        let passages =
+            in_order(wave.iter().map(|(_, request)| request.clone()), &Quiet(observer), |batch| {
+                source.generate(batch)
+            })?;
+        generated_tokens += passages.iter().map(|passage| passage.tokens.len()).sum::<usize>();
+        for (_, passage) in wave.iter().zip(passages).filter(|((is_run, _), _)| *is_run) {
+            let bits: Vec<u8> = passage
+                .tokens
+                .iter()
+                .flat_map(|token| token.features[Feature::LogprobP].to_le_bytes())
+                .collect();
+            logprobs.insert(blake3::hash(&bits));
+            let known = distinct.iter().position(|other| divergence(other, &passage).is_none());
+            spellings.push(known.unwrap_or(distinct.len()));
+            distinct.extend(known.is_none().then_some(passage));
+        }
+        observer.advance(size as u64);
+    }
+
+    let mut groups = by_prompt(spellings.iter().map(Some));
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let commonest = &distinct[spellings[groups[0][0]]];
+    let outputs = groups.iter().map(|group| {
+        let passage = &distinct[spellings[group[0]]];
+        let diverges_at = divergence(commonest, passage);
+        Output {
+            count: group.len(),
+            text: passage.text.clone(),
+            diverges_at,
+            divergence: diverges_at.map(|at| text_from(&passage.tokens, at)),
+        }
+    });
+    let mut near_ties = near_ties(commonest, settings.margin);
+    let detours = near_ties.iter().take(NEAR_TIES_FOLLOWED).map(|tie| Generation {
+        max_tokens: tie.position + CONTINUATION_TOKENS,
+        steering: Steering { detour: Some(tie.position), ..Steering::default() },
+        ..greedy.clone()
+    });
+    let detours = in_order(detours, &Quiet(observer), |batch| source.generate(batch))?;
+    for (tie, passage) in near_ties.iter_mut().zip(detours) {
+        tie.alternative = Some(text_from(&passage.tokens, tie.position));
+        generated_tokens += passage.tokens.len();
+    }
+    Ok(Outcome {
+        runs: settings.runs,
+        unique: distinct.len(),
+        unique_logprobs: logprobs.len(),
+        outputs: outputs.collect(),
+        near_ties,
+        generated_tokens,
+    })
+}
+
+/// Passes on cancellation alone, since progress here counts runs and not tokens.
+struct Quiet<'a>(&'a dyn Observer);
+
+impl Observer for Quiet<'_> {
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}
+
+/// Another request of another length, which ends at some point during the runs beside it.
+fn neighbour(run: &Generation, random: &mut RandomStream) -> Generation {
+    let words = (0..1 + random.below(12)).map(|_| ["a", "the", "of", "in"][random.below(4)]);
+    Generation {
+        input: Input::Raw(words.collect::<Vec<_>>().join(" ")),
+        gauge: Gauge { temperature: Temperature::ONE, ..run.gauge },
+        max_tokens: 1 + random.below(run.max_tokens.min(64)),
+        ..run.clone()
+    }
+}
+
+fn divergence(a: &Passage, b: &Passage) -> Option<usize> {
+    let same = a
+        .tokens
+        .iter()
+        .zip(&b.tokens)
+        .take_while(|(a, b)| (a.id, &a.bytes) == (b.id, &b.bytes))
+        .count();
+    (same < a.tokens.len().max(b.tokens.len()) || a.text != b.text).then_some(same)
+}
+
+fn near_ties(passage: &Passage, margin: f64) -> Vec<NearTie> {
+    let ties = passage.tokens.iter().enumerate().filter_map(|(position, token)| {
+        let lead = -libm::log1p(-token.features[Feature::MarginP] / token.features[Feature::Top1P]);
+        (lead < margin).then(|| NearTie {
+            position,
+            lead,
+            continuation: text_from(&passage.tokens, position),
+            alternative: None,
+        })
+    });
+    let mut ties: Vec<NearTie> = ties.collect();
+    ties.sort_by(|a, b| a.lead.total_cmp(&b.lead));
+    ties
+}

@@ -1,0 +1,270 @@
+//! The temperature at which a model falls apart, found by an adaptive search.
+
+mod curve;
+mod search;
+mod site;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+pub use search::{Edges, Point};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
+pub use site::{Rung, Site};
+
+use super::{
+    Writing, by_prompt,
+    recorder::{Definition, Recorder, Setting, Slot, Tally},
+};
+use crate::{
+    Cell, Observer, Prompts, Result, SamplerLists, Sampling, Temperature, Unit, error::require,
+    measures::COLLAPSE_KIND, source::Source,
+};
+
+const DEFAULT_SAMPLES: usize = 108;
+const DEFAULT_RANGE: [f64; 2] = [0.5, 3.0];
+const ROUNDS: usize = 4;
+/// A rung of the ladder has this many samples for each of at most this many prompts.
+const RUNG_SAMPLES: usize = 2;
+const RUNG_PROMPTS: usize = 4;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
+#[serde(default)]
+pub struct Settings {
+    /// Samples for the search, for each site; four times as many halve the interval
+    #[cfg_attr(feature = "clap", arg(short = 'n', long, value_name = "N", default_value_t = DEFAULT_SAMPLES))]
+    pub samples: usize,
+    /// The lowest and the highest temperature to look for the cliff at [default: 0.5,3]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LOW,HIGH", value_delimiter = ','))]
+    pub range: Vec<f64>,
+    /// Use only the first N prompts
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub limit: Option<usize>,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub writing: Writing,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub samplers: SamplerLists,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (range, writing, samplers) = Default::default();
+        Self { samples: DEFAULT_SAMPLES, range, limit: None, writing, samplers }
+    }
+}
+
+impl Settings {
+    /// [`run`] does this too. Call it first to fail before a model is loaded. Returns the range.
+    pub fn validate(&self) -> Result<[f64; 2]> {
+        self.writing.validate()?;
+        self.samplers.single()?;
+        require((24..=100_000).contains(&self.samples), "--samples must be from 24 to 100000")?;
+        require(self.limit != Some(0), "--limit must be at least 1")?;
+        match self.range[..] {
+            [] => Ok(DEFAULT_RANGE),
+            [low, high] if 0.05 <= low && low < high && high <= 100.0 => Ok([low, high]),
+            _ => Err(crate::Error::Usage(
+                "--range is two rising temperatures from 0.05 to 100, such as 0.5,3".into(),
+            )),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub run: PathBuf,
+    pub model: String,
+    /// The length that "safe" holds for. Longer answers have more chances to collapse.
+    pub max_tokens: usize,
+    pub range: [f64; 2],
+    /// Over the samples of all sites.
+    #[serde(flatten)]
+    pub edges: Edges,
+    pub sites: Vec<Site>,
+    pub samples: usize,
+    /// In this call; samples that the run had already cost none.
+    pub generated_tokens: usize,
+}
+
+/// One sample, as far as the search cares.
+#[derive(Clone)]
+struct Observation {
+    prompt: usize,
+    temperature: f64,
+    text: String,
+    collapse_kind: Option<String>,
+}
+
+fn points(seen: &[Observation]) -> Vec<Point> {
+    let point = |group: Vec<usize>| {
+        let count = |kind| {
+            group.iter().filter(|&&at| seen[at].collapse_kind.as_deref() == Some(kind)).count()
+        };
+        Point {
+            temperature: seen[group[0]].temperature,
+            samples: group.len(),
+            gibberish: count("gibberish"),
+            loops: count("loop"),
+        }
+    };
+    let mut points: Vec<Point> =
+        by_prompt(seen.iter().map(|seen| Some(seen.temperature.to_bits())))
+            .into_iter()
+            .map(point)
+            .collect();
+    points.sort_by(|a, b| a.temperature.total_cmp(&b.temperature));
+    points
+}
+
+/// Every choice follows from the samples before it, so the same command resumes from the run.
+/// Schema files that prompts name are looked for in `folder`.
+pub fn run(
+    source: &mut dyn Source,
+    prompts: &Prompts,
+    folder: &Path,
+    settings: &Settings,
+    output: Option<&Path>,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    let (range, sampling, chosen) =
+        (settings.validate()?, settings.samplers.single()?, prompts.first(settings.limit));
+    let schemas = chosen
+        .iter()
+        .map(|prompt| site::schema_of(prompt, folder, observer))
+        .collect::<Result<Vec<_>>>()?;
+    let definition = Definition {
+        binding: Map::from_iter([("job".to_owned(), json!("cliff"))]),
+        naming: json!([range, sampling]),
+        output,
+    };
+    let mut recorder =
+        Recorder::open(source, prompts, settings.limit, &settings.writing, definition, observer)?;
+    recorder.stop_at_gibberish = true;
+    let mut prober = Prober {
+        recorder,
+        sampling,
+        numbers: HashMap::new(),
+        tally: Tally::default(),
+        max_tokens: settings.writing.max_tokens,
+        observer,
+    };
+
+    let (mut sites, mut all) = (Vec::new(), Vec::new());
+    for members in by_prompt(chosen.iter().map(|prompt| Some(site::name_of(prompt)))) {
+        let name = site::name_of(&chosen[members[0]]);
+        let seen = prober.search(source, &members, name.as_deref(), range, settings)?;
+        sites.push(Site::new(
+            name,
+            members.len(),
+            Edges::of(range, points(&seen)),
+            &seen,
+            &schemas,
+            sampling,
+        ));
+        all.extend(seen);
+    }
+    Ok(Outcome {
+        run: prober.recorder.run.path.clone(),
+        model: source.identity().name.clone(),
+        max_tokens: settings.writing.max_tokens,
+        range,
+        edges: Edges::of(range, points(&all)),
+        sites,
+        samples: all.len(),
+        generated_tokens: prober.tally.tokens,
+    })
+}
+
+struct Prober<'a> {
+    recorder: Recorder<'a>,
+    sampling: Sampling,
+    /// How many samples each prompt has had at each temperature.
+    numbers: HashMap<(usize, u64), u32>,
+    tally: Tally,
+    max_tokens: usize,
+    observer: &'a dyn Observer,
+}
+
+impl Prober<'_> {
+    fn search(
+        &mut self,
+        source: &mut dyn Source,
+        members: &[usize],
+        name: Option<&str>,
+        range: [f64; 2],
+        settings: &Settings,
+    ) -> Result<Vec<Observation>> {
+        let mut members = members.to_vec();
+        logitherm_math::RandomStream::new(settings.writing.seed, "cliff").shuffle(&mut members);
+        // Named sites get a fuller ladder, since validity and agreement are read from it.
+        let per_rung = RUNG_SAMPLES * RUNG_PROMPTS * if name.is_some() { 3 } else { 1 };
+        let on_ladder = &members[..members.len().min(per_rung / RUNG_SAMPLES)];
+        let rung = |temperature: f64| {
+            on_ladder
+                .iter()
+                .cycle()
+                .take(if temperature == 0.0 { on_ladder.len() } else { per_rung })
+                .map(move |&prompt| (prompt, temperature))
+        };
+        let mut wanted: Vec<(usize, f64)> = search::LADDER.into_iter().flat_map(rung).collect();
+        let total = wanted.len() + settings.samples;
+        let label = name.map_or_else(|| "Searching".to_owned(), |name| format!("Searching {name}"));
+        self.observer.begin(&label, Unit::Tokens, (total * self.max_tokens) as u64);
+
+        let (mut turn, mut seen) = (members.iter().copied().cycle(), Vec::new());
+        wanted.extend(turn.by_ref().zip(search::scouts(range)));
+        for rounds_left in (1..=ROUNDS).rev() {
+            seen.extend(self.probe(source, &wanted)?);
+            wanted = turn
+                .by_ref()
+                .zip(search::next(range, &points(&seen), (total - seen.len()) / rounds_left))
+                .collect();
+        }
+        seen.extend(self.probe(source, &wanted)?);
+        Ok(seen)
+    }
+
+    /// One new sample for each prompt and temperature.
+    fn probe(
+        &mut self,
+        source: &mut dyn Source,
+        wanted: &[(usize, f64)],
+    ) -> Result<Vec<Observation>> {
+        let Self { recorder, sampling, numbers, tally, max_tokens, observer } = self;
+        let (run, mut wanted) = (&recorder.run, wanted.to_vec());
+        wanted.sort_by_key(|&(prompt, _)| prompt);
+        let slot = |&(prompt, temperature): &(usize, f64)| {
+            let typed = Temperature::new(temperature).expect("the range is checked").into();
+            let number = *numbers
+                .entry((prompt, temperature.to_bits()))
+                .and_modify(|number| *number += 1)
+                .or_insert(0);
+            Ok(Slot { prompt, setting: Setting::add(run, &typed, *sampling, None)?, number })
+        };
+        let slots: Vec<Slot> = run.transaction(|| wanted.iter().map(slot).collect())?;
+        let before = tally.samples;
+        recorder.fill(source, slots.len(), |at| slots[at], tally, *observer)?;
+        observer.advance(((slots.len() - (tally.samples - before)) * *max_tokens) as u64);
+        let observe = |&slot: &Slot| {
+            let key = recorder.find(slot)?.ok_or_else(|| run.damaged())?;
+            let kind = run
+                .measurements(key)?
+                .first()
+                .and_then(|(_, exact)| exact.measures.get(COLLAPSE_KIND).cloned());
+            let collapse_kind =
+                kind.filter(|kind| *kind != Cell::Null).map(|kind| kind.to_string());
+            Ok(Observation {
+                prompt: slot.prompt,
+                temperature: slot.setting.gauge.temperature.value(),
+                text: run.sample(key)?.text,
+                collapse_kind,
+            })
+        };
+        slots.iter().map(observe).collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! Call sites: prompts that share a setting, and what that setting should be.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Edges, Observation, search::LADDER};
+use crate::{
+    Error, Observer, Prompt, Result, Sampling, Schema,
+    input::same_name,
+    jobs::by_prompt,
+    stats::{defined, mean},
+};
+
+/// The share of answers that must fit a schema unaided.
+const RELIABLE: f64 = 0.95;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Site {
+    /// None for prompts that name no site.
+    pub site: Option<String>,
+    pub prompts: usize,
+    #[serde(flatten)]
+    pub edges: Edges,
+    pub ladder: Vec<Rung>,
+    /// Flags to paste, and why.
+    pub setting: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Rung {
+    pub temperature: f64,
+    pub samples: usize,
+    /// The share of unconstrained answers that fit their schema, where there is one.
+    pub valid: Option<f64>,
+    /// The share of pairs of answers to one prompt that are the same. At 0 there is one answer.
+    pub agreement: Option<f64>,
+}
+
+fn column<'a>(prompt: &'a Prompt, name: &str) -> Option<&'a Value> {
+    prompt
+        .columns
+        .iter()
+        .find(|(column, value)| same_name(column, name) && !value.is_null())
+        .map(|(_, value)| value)
+}
+
+pub(super) fn name_of(prompt: &Prompt) -> Option<String> {
+    column(prompt, "site").map(|site| crate::Cell::from(site.clone()).to_string().trim().to_owned())
+}
+
+/// A schema is JSON, in place or as text, or the name of a file in `folder`.
+pub(super) fn schema_of(
+    prompt: &Prompt,
+    folder: &Path,
+    observer: &dyn Observer,
+) -> Result<Option<Schema>> {
+    let wrong = |cause: String| Error::item(&prompt.place, cause);
+    let schema = column(prompt, "schema").map(|value| match value {
+        Value::String(text) if text.trim_start().starts_with('{') => Schema::new(
+            serde_json::from_str(text)
+                .map_err(|cause| wrong(format!("`schema` is not valid JSON: {cause}")))?,
+        )
+        .map_err(wrong),
+        Value::String(file) => {
+            Schema::read(&folder.join(file), observer).map_err(|cause| wrong(cause.to_string()))
+        }
+        other => Schema::new(other.clone()).map_err(wrong),
+    });
+    schema.transpose()
+}
+
+fn rung(temperature: f64, seen: &[Observation], schemas: &[Option<Schema>]) -> Rung {
+    let here: Vec<&Observation> =
+        seen.iter().filter(|seen| seen.temperature == temperature).collect();
+    let valid = here.iter().filter_map(|seen| {
+        Some(f64::from(schemas[seen.prompt].as_ref()?.check(&seen.text).is_ok()))
+    });
+    // JSON is compared by value, and other text apart from case, spacing and a final stop.
+    let answer = |text: &str| {
+        serde_json::from_str(text).unwrap_or_else(|_| {
+            Value::from(
+                text.to_lowercase()
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+                    .trim_end_matches('.'),
+            )
+        })
+    };
+    let answers: Vec<Value> = here.iter().map(|seen| answer(&seen.text)).collect();
+    let groups = by_prompt(here.iter().map(|seen| Some(seen.prompt)));
+    let pairs = groups.iter().flat_map(|group| {
+        (0..group.len()).flat_map(move |a| (0..a).map(move |b| [group[a], group[b]]))
+    });
+    Rung {
+        temperature,
+        samples: here.len(),
+        valid: defined(mean(valid)),
+        agreement: defined(mean(pairs.map(|[a, b]| f64::from(answers[a] == answers[b])))),
+    }
+}
+
+impl Site {
+    pub(super) fn new(
+        site: Option<String>,
+        prompts: usize,
+        edges: Edges,
+        seen: &[Observation],
+        schemas: &[Option<Schema>],
+        sampling: Sampling,
+    ) -> Self {
+        let ladder: Vec<Rung> =
+            LADDER.iter().map(|&temperature| rung(temperature, seen, schemas)).collect();
+        let (temperature, flag, reason) = advise(&edges, &ladder);
+        let flags = [format!("--temperature {temperature}")]
+            .into_iter()
+            .chain(sampling.flags())
+            .chain(flag.map(str::to_owned));
+        Self { site, prompts, edges, ladder, setting: flags.collect::<Vec<_>>().join(" "), reason }
+    }
+}
+
+/// A temperature, a further flag, and the reason.
+fn advise(edges: &Edges, ladder: &[Rung]) -> (f64, Option<&'static str>, String) {
+    let Some(safe) = edges.safe else {
+        return (
+            0.0,
+            None,
+            "no temperature in the range was shown to be safe; try a lower --range".into(),
+        );
+    };
+    if ladder.iter().any(|rung| rung.valid.is_some()) {
+        let reliable = ladder
+            .iter()
+            .take_while(|rung| {
+                rung.temperature <= safe && rung.valid.is_some_and(|valid| valid >= RELIABLE)
+            })
+            .last();
+        return match reliable {
+            Some(Rung { temperature, samples, .. }) => (
+                *temperature,
+                None,
+                format!(
+                    "it is the warmest rung up to which answers fit the schema unaided, though on only {samples} samples; --schema makes sure"
+                ),
+            ),
+            None => (
+                0.0,
+                Some("--schema FILE"),
+                "even greedy answers do not reliably fit the schema, so constrain them".into(),
+            ),
+        };
+    }
+    match edges.cold_edge {
+        Some(cold) if cold > safe => (safe, Some("--guard"), format!("loops go on up to {cold} and gibberish starts above {safe}, so no plain temperature avoids both")),
+        Some(cold) => (safe, None, format!("it is the most variety with at most 5% gibberish; anything down to {cold} also avoids loops")),
+        None => (safe, None, "it is the most variety with at most 5% gibberish, and no sample looped at any temperature".into()),
+    }
+}

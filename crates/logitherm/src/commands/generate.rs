@@ -1,0 +1,132 @@
+use std::{io::IsTerminal, sync::Mutex};
+
+use anstyle::{Ansi256Color, Style};
+use logitherm_core::{
+    Error, Feature, Features, LocalModel, ModelSettings, Observer, Resources, Result, Unit,
+    jobs::generate,
+};
+
+use crate::{console::Console, display::printable};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Trace {
+    /// How many tokens the draw was among
+    Width,
+    /// The chance of an implausible token
+    Leak,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    prompt: String,
+    /// Colour each token, from none through yellow to red
+    #[arg(long, value_name = "BY", num_args = 0..=1, require_equals = true, default_missing_value = "width", conflicts_with_all = ["schema", "beams"], help_heading = "Output")]
+    trace: Option<Trace>,
+    #[command(flatten)]
+    settings: generate::Settings,
+    #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Trace {
+    /// Backgrounds that darken as they redden, so that the order shows without seeing hue.
+    fn style(self, features: &Features) -> Style {
+        let (value, steps) = match self {
+            Self::Width => (features[Feature::N95Q], [5.0, 50.0, 500.0, 5000.0]),
+            Self::Leak => (features[Feature::Leak90], [0.1, 0.2, 0.3, 0.5]),
+        };
+        let background =
+            [230, 222, 215, 203].into_iter().zip(steps).rfind(|&(_, step)| value > step);
+        background.map_or(Style::new(), |(colour, _)| Ansi256Color(16).on(Ansi256Color(colour)))
+    }
+
+    fn legend(self) -> &'static str {
+        match self {
+            Self::Width => "colours deepen as n95_q passes 5, 50, 500 and 5,000 tokens",
+            Self::Leak => "colours deepen as leak90 passes 10%, 20%, 30% and 50%",
+        }
+    }
+}
+
+/// The console, which also prints the text as it comes.
+struct Streamer<'a> {
+    console: &'a Console,
+    trace: Option<Trace>,
+    state: Mutex<Streamed>,
+}
+
+#[derive(Default)]
+struct Streamed {
+    any: bool,
+    failure: Option<Error>,
+}
+
+impl Streamer<'_> {
+    /// A pipe gets the text exactly. A terminal gets it with all but its layout made harmless.
+    fn show(&self, text: &str, style: Style) -> Result<()> {
+        if !std::io::stdout().is_terminal() && self.trace.is_none() {
+            return self.console.print(text);
+        }
+        let line = |line: &str| {
+            format!(
+                "{style}{}{style:#}",
+                line.split('\t').map(printable).collect::<Vec<_>>().join("\t")
+            )
+        };
+        self.console.print(&text.split('\n').map(line).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl Observer for Streamer<'_> {
+    fn notice(&self, message: &str) {
+        self.console.notice(message);
+    }
+
+    fn begin(&self, stage: &str, unit: Unit, total: u64) {
+        self.console.begin(stage, unit, total);
+    }
+
+    fn advance(&self, units: u64) {
+        self.console.advance(units);
+    }
+
+    fn text(&self, text: &str, features: &Features) {
+        if !self.console.json {
+            let failure = self
+                .show(text, self.trace.map_or(Style::new(), |trace| trace.style(features)))
+                .err();
+            *self.state.lock().expect("nothing panics while it prints") =
+                Streamed { any: true, failure };
+        }
+    }
+
+    fn cancelled(&self) -> bool {
+        self.console.cancelled()
+            || self.state.lock().expect("nothing panics while it prints").failure.is_some()
+    }
+}
+
+impl Arguments {
+    pub fn run(self, console: &Console) -> Result<()> {
+        self.settings.validate(console)?;
+        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
+        let streamer = Streamer { console, trace: self.trace, state: Mutex::default() };
+        let outcome = generate::run(&mut model, &self.prompt, &self.settings, &streamer);
+        let Streamed { any, failure } =
+            std::mem::take(&mut *streamer.state.lock().expect("nothing panics while it prints"));
+        let outcome = failure.map_or(outcome, Err)?;
+        if console.json {
+            return console.show(&outcome, |_| String::new());
+        }
+        streamer.show(&format!("{}\n", if any { "" } else { &outcome.text }), Style::new())?;
+        self.trace.iter().for_each(|trace| console.notice(trace.legend()));
+        if let Some((kind, position)) =
+            outcome.verdict.get("collapse_kind").zip(outcome.verdict.number("collapse_position"))
+        {
+            console.notice(&format!("this text collapsed ({kind}) at token {position}; `logitherm cliff` finds a safe temperature"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+};
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+const SALAD: &str = "qz8 Xk#vw 0pLj&u yB4m;Rt";
+
+#[test]
+fn a_collapse_exits_3_and_nothing_is_stored() {
+    let sandbox = Sandbox::confident();
+    sandbox.write("story.txt", SALAD);
+    for output in [
+        sandbox.output(&format!("check '{SALAD}' -m model")),
+        sandbox.output("check story.txt -m model"),
+        sandbox.piped("check -m model", SALAD),
+    ] {
+        assert_eq!(output.status.code(), Some(3));
+        assert!(String::from_utf8_lossy(&output.stdout).contains("gibberish from token"));
+    }
+    assert_eq!(sandbox.json("check Hi -m model")["collapsed"], false);
+    assert!(!sandbox.path("runs").exists());
+    sandbox.fails("check missing.txt -m model", 1, &["missing.txt", "no such file"]);
+}
+
+#[test]
+fn the_verdict_is_that_of_score_whatever_the_temperature() {
+    let sandbox = Sandbox::confident();
+    let lines = [
+        json!({"id": 1, "text": SALAD, "prompt": "Go", "temperature": 0}),
+        json!({"id": 2, "text": "Hi", "temperature": 9}),
+    ];
+    sandbox.write("t.jsonl", format!("{}\n\n{}\n", lines[0], lines[1]));
+    sandbox.json("score t.jsonl -m model -o run.db");
+    let verdicts: Value =
+        serde_json::from_slice(&sandbox.output("check t.jsonl -m model --json").stdout).unwrap();
+    for (verdict, row) in verdicts.as_array().unwrap().iter().zip(sandbox.rows("run.db")) {
+        assert!(
+            ["collapsed", "collapse_kind", "collapse_position", "tokens"]
+                .iter()
+                .all(|name| verdict[name] == row[name])
+        );
+    }
+    assert_eq!([&verdicts[0]["collapsed"], &verdicts[1]["collapsed"]], [true, false]);
+}
+
+#[test]
+fn each_line_is_answered_before_the_next_is_sent_and_a_bad_one_keeps_its_place() {
+    let sandbox = Sandbox::confident();
+    let mut child = sandbox
+        .command("check -m model")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (mut input, mut answers) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut ask = |line: &str| {
+        writeln!(input, "{line}").unwrap();
+        answers.next().unwrap().unwrap().parse::<Value>().unwrap()
+    };
+    assert_eq!(ask(r#"{"id": "a", "text": "Hi"}"#)["id"], "a");
+    assert!(ask("\n{oops")["error"].as_str().unwrap().contains("line 3"));
+    assert_eq!(ask(&json!({"text": SALAD}).to_string())["collapse_kind"], "gibberish");
+    drop(input);
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}
