@@ -86,6 +86,24 @@ class Bench:
             "llama_cpp": lambda: max(row["speed_tg"] for row in self.llama_alone(62, 128)),
         }
 
+    def scoring(self) -> Timers:
+        """Four texts of about 500 tokens, beside llama.cpp's prefill of one such text."""
+        words = self.prompts.read_text().split()
+        texts = self.folder / "texts.txt"
+        texts.write_text("\n".join(" ".join(words[at : at + 400]) for at in range(0, 1200, 300)))
+
+        def score() -> float:
+            self.run.unlink(missing_ok=True)
+            flags = ["-m", MODEL, "--raw", "-o", self.run, "--json"]
+            return float(
+                last_json(BUILD / "logitherm", "score", texts, *flags)["tokens_per_second"]
+            )
+
+        return {
+            "logitherm": score,
+            "llama_cpp": lambda: max(row["speed_pp"] for row in self.llama_alone(500, 1)),
+        }
+
     def real_rows(self) -> np.ndarray:
         """The logits behind one sample at each temperature, taken in turn."""
         from huggingface_hub import snapshot_download
@@ -119,6 +137,7 @@ class Bench:
 WORKLOADS: dict[str, Callable[[Bench], Timers]] = {
     "standard": Bench.standard,
     "one-stream": Bench.one_stream,
+    "scoring": Bench.scoring,
     "features-49152": lambda bench: bench.features(49_152),
     "features-128256": lambda bench: bench.features(128_256),
 }

@@ -8,8 +8,9 @@ docs/study.md says where to get them. Run it again to carry on after an interrup
 import argparse
 import hashlib
 import json
-import subprocess
 from pathlib import Path
+
+from common import LARGE, SMALL, output
 
 INSTRUCTIONS = {
     "writing": "{}",
@@ -29,20 +30,19 @@ def read_prompts(folder: Path) -> list[dict[str, str]]:
     return sorted(prompts, key=lambda row: hashlib.sha256(row["prompt"].encode()).digest())
 
 
+def logitherm(*arguments: object) -> None:
+    print("$ logitherm", *arguments, flush=True)
+    print(output(*arguments), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompts", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/study"), help="a folder")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--judge", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--model", default=SMALL)
+    parser.add_argument("--judge", default=LARGE)
     parser.add_argument("--judged", type=int, default=60, help="how many prompts to judge")
-    parser.add_argument("--binary", default="target/release/logitherm")
     job = parser.parse_args()
-
-    def logitherm(*arguments: object) -> None:
-        words = [str(argument) for argument in arguments]
-        print("\n$ logitherm", *words, flush=True)
-        subprocess.run([job.binary, *words], check=True)
 
     job.out.mkdir(parents=True, exist_ok=True)
     prompts, run = job.out / "prompts.jsonl", job.out / "study.db"
@@ -51,6 +51,8 @@ def main() -> None:
     logitherm("sweep", prompts, "-m", job.model, *settings, "-o", run)
     logitherm("judge", run, "-m", job.judge, "--limit", job.judged)
     logitherm("evaluate", run)
+    for feature in ("n90_p.p10", "dn95.mean", "head:n90_p.p10", "head:dn95.mean"):
+        logitherm("evaluate", run, "--feature", feature)
 
 
 if __name__ == "__main__":

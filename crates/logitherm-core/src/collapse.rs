@@ -7,8 +7,12 @@ use serde::Serialize;
 
 use crate::{Feature, source::Token};
 
-/// In nats. Sound text of any kind stays below this on average, and word salad above.
+/// In nats. Sound text stays below this on average, and word salad above.
 const TOLERATED_SURPRISE: f64 = 6.0;
+/// A language that the model hardly knows is spelt in short pieces of words, each a surprise.
+/// Word salad is mostly whole words and long pieces.
+const FRAGMENT_BYTES: usize = 3;
+const FRAGMENT_ALLOWANCE: f64 = 1.5;
 /// One token counts for no more than this, so that a rare name or two prove nothing.
 const MAX_SURPRISE: f64 = 11.0;
 /// The surprise beyond what is tolerated that makes a stretch gibberish.
@@ -79,7 +83,10 @@ impl Watch {
             self.surprising_since = position;
         }
         let surprise = (-token.features[Feature::LogprobP]).clamp(0.0, MAX_SURPRISE);
-        self.evidence = (self.evidence + surprise - TOLERATED_SURPRISE).max(0.0);
+        let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
+        let is_fragment = token.bytes.len() <= FRAGMENT_BYTES && token.bytes.iter().all(is_letter);
+        let tolerated = TOLERATED_SURPRISE + if is_fragment { FRAGMENT_ALLOWANCE } else { 0.0 };
+        self.evidence = (self.evidence + surprise - tolerated).max(0.0);
 
         let (mut hasher, word) = (DefaultHasher::new(), token.bytes.trim_ascii());
         token.bytes.hash(&mut hasher);
