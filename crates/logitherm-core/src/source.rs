@@ -157,6 +157,8 @@ pub struct Scoring {
     pub text: String,
     /// The tokens that the text was written in, if known. A model that has them all reads those.
     pub tokens: Vec<Token>,
+    /// What the guard did at those tokens. q is taken at the temperatures that it chose.
+    pub events: Vec<Event>,
     pub gauge: Gauge,
 }
 
@@ -212,6 +214,13 @@ pub struct Passage {
     pub events: Vec<Event>,
     /// Tokens that were drawn and then taken back.
     pub discarded_tokens: usize,
+}
+
+impl Event {
+    /// The temperature that the guard chose for this position, if that is what it did.
+    pub fn temperature(&self) -> Option<Temperature> {
+        Temperature::new(self.details["temperature"].as_f64()?).ok()
+    }
 }
 
 /// An intervention of the guard.

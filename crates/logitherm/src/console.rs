@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use logitherm_core::{Error, Observer, Result, Unit};
 use serde::Serialize;
 
-use crate::display::{BOLD, printable};
+use crate::display::{BOLD, json_line, printable};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// How long a job has after Ctrl-C to stop by itself. Run files are sound either way.
@@ -63,9 +63,7 @@ impl Console {
     ) -> Result<()> {
         self.stage().bar.finish_and_clear();
         let written = if self.json {
-            let json =
-                serde_json::to_string(result).map_err(|cause| Error::Output(cause.into()))?;
-            writeln!(std::io::stdout(), "{json}")
+            json_line(result).and_then(|line| std::io::stdout().write_all(line.as_bytes()))
         } else {
             writeln!(anstream::stdout(), "{}", describe(result).trim_end())
         };

@@ -18,6 +18,15 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
+/// A value as one line of JSON. serde_json leaves the upper control characters as they are.
+pub fn json_line(value: &impl serde::Serialize) -> std::io::Result<String> {
+    let escape =
+        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let json = serde_json::to_string(value)?;
+    Ok(if json.contains(char::is_control) { json.chars().map(escape).collect() } else { json }
+        + "\n")
+}
+
 /// The start of a text, on one line.
 pub fn excerpt(text: &str, letters: usize) -> String {
     let line = printable(&text.split_whitespace().collect::<Vec<_>>().join(" "));

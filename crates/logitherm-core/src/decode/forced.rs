@@ -1,4 +1,6 @@
-use logitherm_math::{History, Meter};
+use std::collections::HashMap;
+
+use logitherm_math::{History, Meter, Temperature};
 
 use super::{Policy, measured::Measured};
 use crate::{
@@ -11,6 +13,8 @@ use crate::{
 /// the prompt and overlap by half, so that every token is measured once.
 pub(crate) struct Forced<'a> {
     gauge: Gauge,
+    /// The positions whose q has a temperature other than the gauge's.
+    pub temperatures: HashMap<usize, Temperature>,
     answer: Vec<u32>,
     /// The prompt, then the part of the answer in view.
     window: Vec<u32>,
@@ -32,8 +36,17 @@ impl<'a> Forced<'a> {
     ) -> Self {
         let (prompt_length, passage) = (prompt.len(), Passage { text, ..Passage::default() });
         let room = context - prompt_length;
-        let mut forced =
-            Self { gauge, answer, window: prompt, prompt_length, start: 0, room, passage, codec };
+        let mut forced = Self {
+            gauge,
+            temperatures: HashMap::new(),
+            answer,
+            window: prompt,
+            prompt_length,
+            start: 0,
+            room,
+            passage,
+            codec,
+        };
         forced.slide_to(0);
         forced
     }
@@ -69,8 +82,8 @@ impl Policy for Forced<'_> {
             answer: before,
             ..History::default()
         };
-        let mut reading =
-            meter.read_with(logits, self.gauge.temperature, &self.gauge.samplers, &history)?;
+        let temperature = *self.temperatures.get(&before.len()).unwrap_or(&self.gauge.temperature);
+        let mut reading = meter.read_with(logits, temperature, &self.gauge.samplers, &history)?;
         Ok(Measured::new(&mut reading, rest[0], self.gauge.head, self.codec))
     }
 

@@ -17,7 +17,9 @@ use logitherm_engine::{Feed, SequenceId, Sink};
 use logitherm_math::Meter;
 
 use self::scheduler::{Running, Scheduler};
-pub(crate) use self::{choose::Choose, forced::Forced, peek::Peek, sample::Sample};
+pub(crate) use self::{
+    choose::Choose, forced::Forced, peek::Peek, sample::Sample, scheduler::common_prefix,
+};
 use crate::{
     Observer, Result,
     source::{Batch, in_order},

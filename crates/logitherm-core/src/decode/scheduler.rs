@@ -51,7 +51,7 @@ pub(super) struct Scheduler {
     retired: Vec<(SequenceId, Vec<u32>)>,
 }
 
-pub(super) fn common_prefix(a: &[u32], b: &[u32]) -> usize {
+pub(crate) fn common_prefix(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 

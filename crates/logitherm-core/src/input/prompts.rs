@@ -3,7 +3,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::{
-    Origin, Record, Table,
+    Origin, Record, Table, same_name,
     unique::{Identified, Unique},
 };
 use crate::{Observer, Result, Silent, source::Message};
@@ -124,9 +124,20 @@ impl Prompts {
                 Some(id) => Some(id),
                 None => record.take_word("id")?,
             };
+            let is_named = id.is_some();
             let prompt = Prompt::take(&mut record, id)?
                 .ok_or_else(|| record.error("`prompt` is missing or empty"))?;
-            unique.add(Prompt { columns: record.fields, ..prompt })?;
+            // The same words at another call site are another prompt.
+            let site = record
+                .fields
+                .iter()
+                .find(|(name, site)| same_name(name, "site") && !site.is_null())
+                .filter(|_| !is_named);
+            let id = site.map_or_else(
+                || prompt.id.clone(),
+                |(_, site)| content_id('p', &serde_json::json!([prompt.id, site])),
+            );
+            unique.add(Prompt { id, columns: record.fields, ..prompt })?;
         }
         Ok(Self { prompts: unique.finish(name, observer)?, origin: None })
     }

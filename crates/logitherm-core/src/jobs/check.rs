@@ -36,10 +36,9 @@ impl Item {
         let fields = serde_json::from_str(line)
             .map_err(|cause| Error::item(&place, format!("this is not a JSON object: {cause}")))?;
         let mut record = Record { place, fields };
-        if !record.has("text") {
-            return Err(record.error("there is no `text`"));
-        }
-        let item = Self::new(record.take_text("text")?.unwrap_or_default(), usual_prompt);
+        let text =
+            record.take_text("text")?.ok_or_else(|| record.error("`text` is missing or empty"))?;
+        let item = Self::new(text, usual_prompt);
         Ok(Self {
             id: record.take("id")?,
             prompt: Prompt::take(&mut record, None)?.unwrap_or(item.prompt),
@@ -74,7 +73,13 @@ pub fn run(
     let request = |item: &Item| {
         let input = framing.input(&item.prompt)?;
         source.prepare(&input).map_err(|cause| Error::item(&item.prompt.place, cause))?;
-        Ok(Scoring { input, text: item.text.clone(), tokens: Vec::new(), gauge })
+        Ok(Scoring {
+            input,
+            text: item.text.clone(),
+            tokens: Vec::new(),
+            events: Vec::new(),
+            gauge,
+        })
     };
     let requests: Vec<Result<Scoring>> = items.iter().map(request).collect();
     let mut passages =

@@ -145,9 +145,15 @@ pub fn run(
         let passage = in_order([request], observer, |batch| source.generate(batch))?.remove(0);
         generated_tokens += passage.tokens.len() + passage.discarded_tokens;
         match schema.as_ref().map(|schema| schema.check(&passage.text)).transpose() {
-            Ok(value) => return Ok(outcome(passage, value, attempt + 1, generated_tokens)),
+            // A number that was cut short still reads as one.
+            Ok(value)
+                if passage.finish == Some(Finish::Stop)
+                    || !value.as_ref().is_some_and(Value::is_number) =>
+            {
+                return Ok(outcome(passage, value, attempt + 1, generated_tokens));
+            }
             Err(cause) if passage.finish == Some(Finish::Stop) => fault = cause,
-            Err(_) => {
+            _ => {
                 fault = format!(
                     "its budget of {} tokens ran out before the JSON was complete; raise --max-tokens, or bound the schema's strings and lists",
                     passage.tokens.len()

@@ -7,10 +7,10 @@ use llguidance::{
     api::TopLevelGrammar,
     toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Codec;
-use crate::{Error, Result, Schema};
+use crate::{Error, Result, Schema, decode::common_prefix};
 
 /// What is worked out once for a vocabulary.
 pub(super) struct Grammars(ParserFactory);
@@ -48,6 +48,10 @@ impl Grammars {
 
     pub fn constraint(&self, schema: &Schema) -> Result<Constraint> {
         let mut definition = schema.definition().clone();
+        // Closing the parts of an intersection could leave nothing that fits them all.
+        if !definition.to_string().contains("\"allOf\"") {
+            close_objects(&mut definition);
+        }
         if let Some(fields) = definition.as_object_mut() {
             // Free white space would let a hot model fill its budget with nothing.
             let layout = json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": ", "coerce_one_of": true, "lenient": true});
@@ -59,10 +63,51 @@ impl Grammars {
     }
 }
 
+/// Keeps the model to an object's listed properties, unless the schema speaks of others. It would
+/// else spend its budget on keys that nobody asked for.
+fn close_objects(schema: &mut Value) {
+    const OPENING: [&str; 9] = [
+        "additionalProperties",
+        "patternProperties",
+        "minProperties",
+        "dependentRequired",
+        "$ref",
+        "anyOf",
+        "oneOf",
+        "if",
+        "not",
+    ];
+    let Some(fields) = schema.as_object_mut() else { return };
+    let listed = fields.get("properties").and_then(Value::as_object);
+    let mut required = fields
+        .get("required")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let is_open = OPENING.iter().any(|keyword| fields.contains_key(*keyword));
+    if !is_open && listed.is_some_and(|listed| required.all(|name| listed.contains_key(name))) {
+        fields.insert("additionalProperties".into(), false.into());
+    }
+    let has_own_shape = fields.contains_key("properties") || fields.contains_key("required");
+    for (keyword, inner) in fields {
+        match (keyword.as_str(), inner) {
+            ("items", inner) => close_objects(inner),
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().for_each(close_objects)
+            }
+            ("anyOf" | "oneOf" | "prefixItems", Value::Array(list)) if !has_own_shape => {
+                list.iter_mut().for_each(close_objects)
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Constraint {
     /// One bit for each token that may follow `answer`, which may have been rewound meanwhile.
     pub fn allowed_after(&mut self, answer: &[u32]) -> Result<Vec<u32>> {
-        let shared = self.consumed.iter().zip(answer).take_while(|(a, b)| a == b).count();
+        let shared = common_prefix(&self.consumed, answer);
         self.matcher.rollback(self.consumed.len() - shared).map_err(failure)?;
         self.matcher.consume_tokens(&answer[shared..]).map_err(failure)?;
         answer.clone_into(&mut self.consumed);

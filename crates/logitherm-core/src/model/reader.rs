@@ -69,21 +69,29 @@ impl Reader {
     }
 
     /// The text is tokenized apart from its prompt, so that no token spans the two.
-    pub fn forced(&self, Scoring { input, text, tokens, gauge }: Scoring) -> Result<Forced<'_>> {
+    pub fn forced(
+        &self,
+        Scoring { input, text, tokens, events, gauge }: Scoring,
+    ) -> Result<Forced<'_>> {
         let own =
             tokens.iter().map(|token| token.id.filter(|&id| self.codec.bytes(id) == token.bytes));
-        let answer = match own.collect::<Option<Vec<u32>>>().filter(|ids| !ids.is_empty()) {
-            Some(ids) => ids,
-            None => self.codec.encode_text(&text)?,
+        let (answer, events) = match own.collect::<Option<Vec<u32>>>().filter(|ids| !ids.is_empty())
+        {
+            Some(ids) => (ids, events),
+            None => (self.codec.encode_text(&text)?, Vec::new()),
         };
         self.check_ids(&answer)?;
-        Ok(Forced::new(
+        let mut forced = Forced::new(
             text,
             gauge,
             [self.prepare(&input)?.token_ids, answer],
             self.context,
             &self.codec,
-        ))
+        );
+        forced
+            .temperatures
+            .extend(events.iter().filter_map(|event| Some((event.position, event.temperature()?))));
+        Ok(forced)
     }
 
     pub fn choose(&self, Choice { mut input, lead, labels }: Choice) -> Result<Choose> {

@@ -1,4 +1,4 @@
-use logitherm_core::{LocalModel, ModelSettings, Resources, Result, jobs::audit};
+use logitherm_core::{Error, LocalModel, ModelSettings, Resources, Result, jobs::audit};
 
 use crate::{
     console::Console,
@@ -21,6 +21,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.validate()?;
+        if self.resources.batch.is_some_and(|batch| batch.get() == 1) {
+            return Err(Error::Usage(
+                "an audit runs the prompt among neighbours, so --batch must be above 1".into(),
+            ));
+        }
         let mut model = LocalModel::load(&self.model, &self.resources, console)?;
         console.show(&audit::run(&mut model, &self.prompt, &self.settings, console)?, describe)
     }

@@ -12,7 +12,10 @@ use logitherm_core::{
 };
 use serde_json::{Value, json};
 
-use crate::{console::Console, display::excerpt};
+use crate::{
+    console::Console,
+    display::{excerpt, json_line},
+};
 
 const COLLAPSED: u8 = 3;
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -23,7 +26,7 @@ const MAX_WAITING: usize = 256;
 pub struct Arguments {
     /// A text or a file [default: standard input]. Lines of JSON with `text`, and perhaps `id` and
     /// `prompt`, each get a line of JSON as they arrive; anything else is one text
-    #[arg(value_name = "TEXT|FILE", allow_hyphen_values = true)]
+    #[arg(value_name = "TEXT|FILE")]
     text: Option<String>,
     /// The prompt that the text answers
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -78,7 +81,9 @@ impl Arguments {
         let file = self.text.as_deref().filter(|text| *text != "-");
         if let Some(text) = file.filter(|text| !Path::new(text).exists()) {
             let (_, extension) = text.rsplit_once('.').unwrap_or_default();
-            if !text.contains(' ') && ["txt", "md", "json", "jsonl"].contains(&extension) {
+            if ["txt", "md", "csv", "tsv", "json", "jsonl", "ndjson"].contains(&extension)
+                || text.contains('/') && !text.contains(char::is_whitespace)
+            {
                 return Err(Error::File {
                     path: text.into(),
                     cause: "there is no such file; to check these very characters, pipe them in"
@@ -89,10 +94,24 @@ impl Arguments {
         }
         let (mut input, mut start) = (Input::open(file)?, Vec::new());
         while start.trim_ascii().is_empty() && input.read(&mut start, false)? {}
-        if self.item(&input.name, 1, &start).is_ok() {
+        if input.name.ends_with(".jsonl") || self.item(&input.name, 1, &start).is_ok() {
             return self.stream(input, start, console);
         }
+        let first_line = start.len();
         input.read(&mut start, true)?;
+        if start
+            .split(|&byte| byte == b'\n')
+            .any(|line| line.starts_with(b"{") && self.item("", 0, line).is_ok())
+        {
+            // It is a stream after all, whose first line is bad.
+            input.reader = Box::new(std::io::Cursor::new(start.split_off(first_line)));
+            return self.stream(input, start, console);
+        }
+        if start.trim_ascii().starts_with(b"{") || start.trim_ascii().starts_with(b"[{") {
+            console.notice(
+                "this is checked as one text, since it is not lines of JSON that each have `text`",
+            );
+        }
         self.one(
             decode_text(Path::new(&input.name), &start, console)?.trim_end().to_owned(),
             console,
@@ -166,7 +185,7 @@ impl Arguments {
                 if console.json {
                     all.push(answer)
                 } else {
-                    console.print(&format!("{answer}\n"))?
+                    console.print(&json_line(&answer).map_err(Error::Output)?)?
                 }
             }
         }

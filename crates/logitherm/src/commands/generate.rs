@@ -1,6 +1,7 @@
 use std::{io::IsTerminal, sync::Mutex};
 
 use anstyle::{Ansi256Color, Style};
+use clap::ValueEnum;
 use logitherm_core::{
     Error, Feature, Features, LocalModel, ModelSettings, Observer, Resources, Result, Unit,
     jobs::generate,
@@ -8,7 +9,7 @@ use logitherm_core::{
 
 use crate::{console::Console, display::printable};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Trace {
     /// How many tokens the draw was among
     Width,
@@ -18,10 +19,11 @@ enum Trace {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    prompt: String,
-    /// Colour each token, from none through yellow to red
-    #[arg(long, value_name = "BY", num_args = 0..=1, require_equals = true, default_missing_value = "width", conflicts_with_all = ["schema", "beams"], help_heading = "Output")]
-    trace: Option<Trace>,
+    #[arg(required_unless_present = "trace")]
+    prompt: Option<String>,
+    /// Colour each token by its `width` (the default) or its `leak`
+    #[arg(long, value_name = "BY", num_args = 0..=1,  default_missing_value = "width", conflicts_with_all = ["schema", "beams"], help_heading = "Output")]
+    trace: Option<String>,
     #[command(flatten)]
     settings: generate::Settings,
     #[command(flatten)]
@@ -110,10 +112,27 @@ impl Observer for Streamer<'_> {
 
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
+        let (prompt, trace) = match (
+            self.prompt,
+            self.trace.map(|word| Trace::from_str(&word, true).map_err(|_| word)),
+        ) {
+            // In `--trace PROMPT`, the prompt stands where a value may.
+            (None, Some(Err(prompt))) => (prompt, Some(Trace::Width)),
+            (Some(_), Some(Err(word))) => {
+                return Err(Error::Usage(format!("--trace is by `width` or `leak`, not '{word}'")));
+            }
+            (prompt, trace) => (
+                prompt.ok_or_else(|| Error::Usage("give a prompt".into()))?,
+                trace.and_then(Result::ok),
+            ),
+        };
+        // Colour is what was asked for, so it goes to a pipe too, unless it is switched off.
+        let trace =
+            trace.filter(|_| std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
         self.settings.validate(console)?;
         let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-        let streamer = Streamer { console, trace: self.trace, state: Mutex::default() };
-        let outcome = generate::run(&mut model, &self.prompt, &self.settings, &streamer);
+        let streamer = Streamer { console, trace, state: Mutex::default() };
+        let outcome = generate::run(&mut model, &prompt, &self.settings, &streamer);
         let Streamed { any, failure } =
             std::mem::take(&mut *streamer.state.lock().expect("nothing panics while it prints"));
         let outcome = failure.map_or(outcome, Err)?;
@@ -121,7 +140,7 @@ impl Arguments {
             return console.show(&outcome, |_| String::new());
         }
         streamer.show(&format!("{}\n", if any { "" } else { &outcome.text }), Style::new())?;
-        self.trace.iter().for_each(|trace| console.notice(trace.legend()));
+        trace.iter().for_each(|trace| console.notice(trace.legend()));
         if let Some((kind, position)) =
             outcome.verdict.get("collapse_kind").zip(outcome.verdict.number("collapse_position"))
         {

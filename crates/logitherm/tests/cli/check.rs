@@ -24,6 +24,9 @@ fn a_collapse_exits_3_and_nothing_is_stored() {
     assert_eq!(sandbox.json("check Hi -m model")["collapsed"], false);
     assert!(!sandbox.path("runs").exists());
     sandbox.fails("check missing.txt -m model", 1, &["missing.txt", "no such file"]);
+    sandbox.fails("check --jsno -m model", 2, &["--jsno"]);
+    let first_is_bad = sandbox.piped("check -m model", "{\"reply\": \"Hi\"}\n{\"text\": \"Hi\"}");
+    assert_eq!((first_is_bad.status.code(), first_is_bad.stdout.lines().count()), (Some(1), 2));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn under_a_strict_sampler_there_is_none() {
 fn each_site_gets_validity_agreement_and_a_setting() {
     let sandbox = Sandbox::confident();
     sandbox.write("number.json", r#"{"type": "integer"}"#);
-    sandbox.write("p.csv", "site,prompt,schema\ncount,How many?,number.json\nchat,Hello,");
+    sandbox.write("p.csv", "site,prompt,schema\ncount,How many?,number.json\nchat,How many?,");
     let found = sandbox.json(&format!("{SEARCH} p.csv -n 48"));
     let [count, chat] = [0, 1].map(|site| &found["sites"][site]);
     assert_eq!(
@@ -46,4 +46,19 @@ fn each_site_gets_validity_agreement_and_a_setting() {
     assert!(sandbox.ok(&format!("{SEARCH} p.csv -n 48")).contains("coherent, not correct"));
     sandbox.write("p.csv", "prompt,schema\nHow many?,missing.json");
     sandbox.fails(&format!("{SEARCH} p.csv"), 1, &["p.csv, line 2", "missing.json"]);
+}
+
+#[test]
+fn answers_too_short_to_judge_are_not_called_safe_to_heat() {
+    let sandbox = Sandbox::confident();
+    sandbox.fails("cliff -m model --max-tokens 5", 2, &["--max-tokens"]);
+    sandbox.write(
+        "model/generation_config.json",
+        json!({"eos_token_id": (0..200).collect::<Vec<_>>()}).to_string(),
+    );
+    let site = &sandbox.json("cliff -m model -n 24")["sites"][0];
+    assert!(
+        site["setting"] == "--temperature 0"
+            && site["reason"].as_str().unwrap().contains("too short")
+    );
 }

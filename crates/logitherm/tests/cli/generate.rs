@@ -12,7 +12,7 @@ fn the_stream_is_the_text_and_equals_a_sweeps_sample() {
     assert_eq!(sandbox.ok(&format!("generate Hello -m model {settings}")), format!("{text}\n"));
     assert!(
         sandbox
-            .ok(&format!("generate Hello -m model {settings} --trace=width"))
+            .ok(&format!("generate Hello -m model {settings} --trace width"))
             .contains("\x1b[48;5;")
     );
 
@@ -49,7 +49,11 @@ fn a_sweep_compares_samplers_and_scoring_repeats_their_features() {
 fn a_schema_holds_at_any_heat_or_ends_in_a_clear_error() {
     let sandbox = Sandbox::new();
     let fields = json!({"name": {"type": "string", "maxLength": 6}, "age": {"type": "integer", "minimum": 1, "maximum": 99}, "mood": {"enum": ["calm", "wild"]}});
-    sandbox.write("s.json", json!({"type": "object", "properties": fields, "required": ["name", "age", "mood"], "additionalProperties": false}).to_string());
+    sandbox.write(
+        "s.json",
+        json!({"type": "object", "properties": fields, "required": ["name", "age", "mood"]})
+            .to_string(),
+    );
     for seed in 0..20 {
         let flags = ["-t inf", "-t 3 --top-k 2", "-t 0", "-t 3 --guard"][seed % 4];
         let answer: serde_json::Value = sandbox
@@ -67,6 +71,8 @@ fn a_schema_holds_at_any_heat_or_ends_in_a_clear_error() {
         1,
         &["3 attempts", "--max-tokens"],
     );
+    sandbox.write("long.json", r#"{"type": "integer", "minimum": 10000}"#);
+    sandbox.fails("generate Hi -m model --schema long.json --max-tokens 5", 1, &["--max-tokens"]);
     sandbox.write("bad.json", r#"{"type": "strung"}"#);
     sandbox.fails("generate Hi -m model --schema bad.json", 1, &["bad.json", "strung"]);
     sandbox.write("ref.json", r#"{"$ref": "s.json"}"#);
@@ -85,6 +91,11 @@ fn the_guard_prevents_collapse_records_what_it_did_and_takes_back_nothing_stream
     let rows = sandbox.rows("run.db");
     assert_eq!(column(&rows, "collapsed"), [false; 3]);
     assert!(sandbox.tables("run.db") == sandbox.tables("again.db"));
+    sandbox.json("score run.db -m model --name again");
+    assert_eq!(
+        sandbox.rows("run.db --table tokens --measurement again"),
+        sandbox.rows("run.db --table tokens")
+    );
     sandbox.json("merge run.db -o merged.db");
     let events = sandbox.rows("merged.db --table events");
     assert!(events.len() > 100 && events == sandbox.rows("again.db --table events"));

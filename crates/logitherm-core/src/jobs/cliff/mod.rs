@@ -25,6 +25,8 @@ use crate::{
 
 const DEFAULT_SAMPLES: usize = 108;
 const DEFAULT_RANGE: [f64; 2] = [0.5, 3.0];
+/// The verdict seldom comes sooner than this, even on plain word salad.
+const MIN_TOKENS: usize = 20;
 const ROUNDS: usize = 4;
 /// A rung of the ladder has this many samples for each of at most this many prompts.
 const RUNG_SAMPLES: usize = 2;
@@ -63,6 +65,10 @@ impl Settings {
     pub fn validate(&self) -> Result<[f64; 2]> {
         self.writing.validate()?;
         self.samplers.single()?;
+        let too_short = format!(
+            "--max-tokens must be at least {MIN_TOKENS}: gibberish cannot be told from a few tokens"
+        );
+        require(self.writing.max_tokens >= MIN_TOKENS, too_short)?;
         require((24..=100_000).contains(&self.samples), "--samples must be from 24 to 100000")?;
         require(self.limit != Some(0), "--limit must be at least 1")?;
         match self.range[..] {
@@ -98,6 +104,8 @@ struct Observation {
     temperature: f64,
     text: String,
     collapse_kind: Option<String>,
+    /// It ended too soon for its verdict to mean much.
+    is_short: bool,
 }
 
 fn points(seen: &[Observation]) -> Vec<Point> {
@@ -252,18 +260,18 @@ impl Prober<'_> {
         observer.advance(((slots.len() - (tally.samples - before)) * *max_tokens) as u64);
         let observe = |&slot: &Slot| {
             let key = recorder.find(slot)?.ok_or_else(|| run.damaged())?;
-            let kind = run
-                .measurements(key)?
-                .first()
-                .and_then(|(_, exact)| exact.measures.get(COLLAPSE_KIND).cloned());
-            let collapse_kind =
-                kind.filter(|kind| *kind != Cell::Null).map(|kind| kind.to_string());
-            Ok(Observation {
-                prompt: slot.prompt,
-                temperature: slot.setting.gauge.temperature.value(),
-                text: run.sample(key)?.text,
-                collapse_kind,
-            })
+            let (_, exact) =
+                run.measurements(key)?.into_iter().next().ok_or_else(|| run.damaged())?;
+            let collapse_kind = exact
+                .measures
+                .get(COLLAPSE_KIND)
+                .filter(|kind| **kind != Cell::Null)
+                .map(Cell::to_string);
+            let is_short = collapse_kind.is_none()
+                && exact.measures.number("tokens") < Some(MIN_TOKENS as f64);
+            let (temperature, text) =
+                (slot.setting.gauge.temperature.value(), run.sample(key)?.text);
+            Ok(Observation { prompt: slot.prompt, temperature, text, collapse_kind, is_short })
         };
         slots.iter().map(observe).collect()
     }

@@ -114,7 +114,8 @@ impl Site {
     ) -> Self {
         let ladder: Vec<Rung> =
             LADDER.iter().map(|&temperature| rung(temperature, seen, schemas)).collect();
-        let (temperature, flag, reason) = advise(&edges, &ladder);
+        let (temperature, flag, reason) = advise(&edges, &ladder, seen);
+        let flag = flag.filter(|flag| !sampling.flags().iter().any(|given| given == flag));
         let flags = [format!("--temperature {temperature}")]
             .into_iter()
             .chain(sampling.flags())
@@ -124,7 +125,11 @@ impl Site {
 }
 
 /// A temperature, a further flag, and the reason.
-fn advise(edges: &Edges, ladder: &[Rung]) -> (f64, Option<&'static str>, String) {
+fn advise(
+    edges: &Edges,
+    ladder: &[Rung],
+    seen: &[Observation],
+) -> (f64, Option<&'static str>, String) {
     let Some(safe) = edges.safe else {
         return (
             0.0,
@@ -153,6 +158,10 @@ fn advise(edges: &Edges, ladder: &[Rung]) -> (f64, Option<&'static str>, String)
                 "even greedy answers do not reliably fit the schema, so constrain them".into(),
             ),
         };
+    }
+    let cool = seen.iter().filter(|seen| seen.temperature <= safe);
+    if mean(cool.map(|seen| f64::from(seen.is_short))) > 0.5 {
+        return (0.0, None, "most answers are too short for the verdict to judge, so heat would spoil them unseen; warm it only as far as you can accept the agreement".into());
     }
     match edges.cold_edge {
         Some(cold) if cold > safe => (safe, Some("--guard"), format!("loops go on up to {cold} and gibberish starts above {safe}, so no plain temperature avoids both")),

@@ -162,7 +162,13 @@ impl Work for Given<'_> {
         let input = self
             .framing
             .input(text.prompt.map_or(&Prompt::default(), |index| &self.texts.prompts[index]))?;
-        Ok(Scoring { input, text: text.text.clone(), tokens: Vec::new(), gauge: self.gauge(text) })
+        Ok(Scoring {
+            input,
+            text: text.text.clone(),
+            tokens: Vec::new(),
+            events: Vec::new(),
+            gauge: self.gauge(text),
+        })
     }
 
     fn store(&self, item: usize, passage: &Passage) -> Result<()> {

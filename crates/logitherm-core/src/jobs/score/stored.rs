@@ -58,6 +58,7 @@ struct Stored {
     /// Of the measurement over the whole vocabulary, and of the one over the head.
     names: [String; 2],
     has_head: bool,
+    at_own_temperature: bool,
     samples: Vec<(Key, Gauge)>,
 }
 
@@ -146,7 +147,15 @@ impl Stored {
         let model = run.transaction(|| {
             run.bind_settings(&binding).and_then(|()| run.add_model(source.identity()))
         })?;
-        Ok(Self { run, framing, model, names, has_head: !settings.head.is_empty(), samples })
+        Ok(Self {
+            run,
+            framing,
+            model,
+            names,
+            has_head: !settings.head.is_empty(),
+            at_own_temperature: settings.temperature.is_none(),
+            samples,
+        })
     }
 }
 
@@ -191,7 +200,9 @@ impl Work for Stored {
         // A given text has no tokens of its own, only those of the model that first read it.
         let written = self.run.find_measurement(key, EXACT)?.filter(|_| sample.token_ids.is_some());
         let tokens = written.map(|key| self.run.tokens(key)).transpose()?.unwrap_or_default();
+        let events = if self.at_own_temperature { self.run.events(key)? } else { Vec::new() };
         Ok(Scoring {
+            events,
             input: self.framing.input(&prompt.unwrap_or_default())?,
             text: sample.text,
             tokens,
