@@ -60,4 +60,5 @@ def test_every_format_holds_the_same_numbers(sweep, tmp_path, name):
         pd.testing.assert_frame_equal(
             other[numbers].astype(float), parquet[numbers].astype(float), check_exact=True
         )
-    assert jsonl.drop(columns=numbers).to_dict() == parquet.drop(columns=numbers).to_dict()
+    ours, theirs = (t.drop(columns=numbers).to_json(orient="values") for t in (jsonl, parquet))
+    assert ours == theirs
