@@ -22,11 +22,15 @@ fn an_export_replaces_an_export_but_never_a_run_or_an_input() {
     sandbox.sweep("p.csv --max-tokens 2 -o run.db");
     sandbox.write("copy.csv", sandbox.read("p.csv"));
     sandbox.write("p.csv", "prompt\nOne\nEdited since");
-    for target in ["run.db", "p.csv", "copy.csv"] {
+    sandbox.write("ratings.csv", "id,rater,criterion,score\nx,me,fun,5");
+    sandbox.write("sheet.csv", sandbox.ok("export run.db").replacen('\n', ",fun\n", 1));
+    for target in ["run.db", "p.csv", "copy.csv", "ratings.csv", "sheet.csv"] {
         let before = sandbox.read(target);
         sandbox.fails(&format!("export run.db -o {target}"), 1, &[target, "never overwrites"]);
         assert!(sandbox.read(target) == before);
     }
+    sandbox.ok("export run.db -o twice.csv");
+    sandbox.ok("export run.db -o twice.csv");
     sandbox.ok("export run.db --table tokens -o out/table.jsonl");
     assert_eq!(sandbox.json("export run.db -o out/table.jsonl")["rows"], 3);
     assert_eq!(

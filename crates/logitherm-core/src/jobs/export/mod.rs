@@ -1,5 +1,6 @@
 //! A run's tables as CSV, JSONL or Parquet.
 
+mod overwrite;
 mod parquet;
 mod tables;
 mod text;
@@ -13,9 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use self::tables::{Column, View};
-use crate::{
-    Cell, Error, Observer, Result, error::InFile, input::Origin, output::draft, run::RunFile,
-};
+use crate::{Cell, Error, Observer, Result, error::InFile, output::draft, run::RunFile};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
@@ -72,7 +71,7 @@ pub fn to_writer(
 }
 
 /// Writes a table to a file, which appears only once it is whole. It may replace an earlier
-/// export, but never a run or one of this run's inputs.
+/// export, and nothing else.
 pub fn to_file(
     run: &Path,
     settings: &Settings,
@@ -97,38 +96,13 @@ pub fn to_file(
         return write_to(&mut File::options().write(true).open(path).in_file(path)?);
     }
     if path.exists() {
-        protect(&run, path)?;
+        overwrite::allow(&run, path)?;
     }
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut file = draft(&target)?;
     let rows = write_to(file.as_file_mut())?;
     file.persist(&target).in_file(path)?;
     Ok(rows)
-}
-
-fn protect(run: &RunFile, path: &Path) -> Result<()> {
-    if RunFile::resembles(path) {
-        return Err(Error::file(
-            path,
-            "this is a run or another database, and an export never overwrites one",
-        ));
-    }
-    let content = blake3::Hasher::new()
-        .update_reader(File::open(path).in_file(path)?)
-        .in_file(path)?
-        .finalize();
-    let file = Origin::new(path, content);
-    if run
-        .inputs()?
-        .iter()
-        .any(|input| input.content_hash == file.content_hash || input.path_hash == file.path_hash)
-    {
-        return Err(Error::file(
-            path,
-            "this is an input of the run, and an export never overwrites one",
-        ));
-    }
-    Ok(())
 }
 
 fn write(
