@@ -117,6 +117,11 @@ impl Prompts {
         Ok(Self { origin: Some(origin), ..Self::from_records(records, &name, observer)? })
     }
 
+    /// The prompts of a file, or the built-in ones without a file.
+    pub fn read_or_built_in(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
+        path.map_or_else(|| Ok(Self::built_in()), |path| Self::read(path, observer))
+    }
+
     fn from_records(records: Vec<Record>, name: &str, observer: &dyn Observer) -> Result<Self> {
         let mut unique = Unique::new("prompt");
         for mut record in records {

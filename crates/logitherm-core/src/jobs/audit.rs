@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use logitherm_math::RandomStream;
 use serde::{Deserialize, Serialize};
 
-use super::{Writing, by_prompt};
+use super::{Writing, group_by};
 use crate::{
     Feature, Observer, Result, Temperature, Unit,
     error::require,
@@ -141,7 +141,7 @@ pub fn run(
         observer.advance(size as u64);
     }
 
-    let mut groups = by_prompt(spellings.iter().map(Some));
+    let mut groups = group_by(spellings.iter().map(Some));
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     let commonest = &distinct[spellings[groups[0][0]]];
     let outputs = groups.iter().map(|group| {

@@ -36,15 +36,12 @@ fn default_path(
     ))
 }
 
-/// The indices of the items of each prompt, in order of first appearance. An item without a prompt
+/// The indices of the items with each key, in order of first appearance. An item without a key
 /// stands alone.
-fn by_prompt<P: std::hash::Hash + Eq>(
-    prompts: impl IntoIterator<Item = Option<P>>,
-) -> Vec<Vec<usize>> {
+fn group_by<K: std::hash::Hash + Eq>(keys: impl IntoIterator<Item = Option<K>>) -> Vec<Vec<usize>> {
     let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
-    for (index, prompt) in prompts.into_iter().enumerate() {
-        let place =
-            prompt.map_or(groups.len(), |prompt| *places.entry(prompt).or_insert(groups.len()));
+    for (index, key) in keys.into_iter().enumerate() {
+        let place = key.map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(index);
     }

@@ -29,10 +29,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.validate()?;
-        let prompts = self
-            .prompts
-            .as_ref()
-            .map_or_else(|| Ok(Prompts::built_in()), |path| Prompts::read(path, console))?;
+        let prompts = Prompts::read_or_built_in(self.prompts.as_deref(), console)?;
         let folder = self.prompts.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let mut model = LocalModel::load(&self.model, &self.resources, console)?;
         console.show(

@@ -51,7 +51,6 @@ impl Command {
             Self::Generate(arguments) => arguments.run(console),
             Self::Cliff(arguments) => arguments.run(console),
             Self::Audit(arguments) => arguments.run(console),
-
             Self::Sweep(arguments) => arguments.run(console),
             Self::Explain(arguments) => arguments.run(console),
             Self::Score(arguments) => arguments.run(console),

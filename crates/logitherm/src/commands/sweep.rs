@@ -27,10 +27,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.validate()?;
-        let prompts = self
-            .prompts
-            .as_ref()
-            .map_or_else(|| Ok(Prompts::built_in()), |path| Prompts::read(path, console))?;
+        let prompts = Prompts::read_or_built_in(self.prompts.as_deref(), console)?;
         let mut model = LocalModel::load(&self.model, &self.resources, console)?;
         let outcome =
             sweep::run(&mut model, &prompts, &self.settings, self.output.as_deref(), console)?;

@@ -15,7 +15,7 @@ use serde_json::{Map, json};
 pub use site::{Rung, Site};
 
 use super::{
-    Writing, by_prompt,
+    Writing, group_by,
     recorder::{Definition, Recorder, Setting, Slot, Tally},
 };
 use crate::{
@@ -120,11 +120,10 @@ fn points(seen: &[Observation]) -> Vec<Point> {
             loops: count("loop"),
         }
     };
-    let mut points: Vec<Point> =
-        by_prompt(seen.iter().map(|seen| Some(seen.temperature.to_bits())))
-            .into_iter()
-            .map(point)
-            .collect();
+    let mut points: Vec<Point> = group_by(seen.iter().map(|seen| Some(seen.temperature.to_bits())))
+        .into_iter()
+        .map(point)
+        .collect();
     points.sort_by(|a, b| a.temperature.total_cmp(&b.temperature));
     points
 }
@@ -163,7 +162,7 @@ pub fn run(
     };
 
     let (mut sites, mut all) = (Vec::new(), Vec::new());
-    for members in by_prompt(chosen.iter().map(|prompt| Some(site::name_of(prompt)))) {
+    for members in group_by(chosen.iter().map(|prompt| Some(site::name_of(prompt)))) {
         let name = site::name_of(&chosen[members[0]]);
         let seen = prober.search(source, &members, name.as_deref(), range, settings)?;
         sites.push(Site::new(

@@ -9,7 +9,7 @@ use super::{Edges, Observation, search::LADDER};
 use crate::{
     Error, Observer, Prompt, Result, Sampling, Schema,
     input::same_name,
-    jobs::by_prompt,
+    jobs::group_by,
     stats::{defined, mean},
 };
 
@@ -91,7 +91,7 @@ fn rung(temperature: f64, seen: &[Observation], schemas: &[Option<Schema>]) -> R
         })
     };
     let answers: Vec<Value> = here.iter().map(|seen| answer(&seen.text)).collect();
-    let groups = by_prompt(here.iter().map(|seen| Some(seen.prompt)));
+    let groups = group_by(here.iter().map(|seen| Some(seen.prompt)));
     let pairs = groups.iter().flat_map(|group| {
         (0..group.len()).flat_map(move |a| (0..a).map(move |b| [group[a], group[b]]))
     });

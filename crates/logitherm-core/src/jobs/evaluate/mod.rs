@@ -187,8 +187,7 @@ pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<
     let mut splits = Vec::new();
     if let Some(name) = &settings.by {
         let column = frame.column(name)?;
-        let parts =
-            super::by_prompt(texts.iter().map(|&text| Some(column.cells[text].to_string())));
+        let parts = super::group_by(texts.iter().map(|&text| Some(column.cells[text].to_string())));
         require(
             parts.len() <= MAX_SPLITS,
             format!("--by takes at most {MAX_SPLITS} values, and `{name}` has {}", parts.len()),

@@ -14,7 +14,7 @@ use serde_json::{Map, json};
 pub use verdict::PositionBias;
 use verdict::{Comparison, Reply, Verdict, seatings};
 
-use super::{by_prompt, select};
+use super::{group_by, select};
 use crate::{
     Cells, Observer, Result, Sampling, TypedTemperature, Unit,
     error::require,
@@ -155,7 +155,7 @@ impl<'a> Judge<'a> {
         let prompts =
             keys.iter().map(|&key| Ok(self.run.sample(key)?.prompt)).collect::<Result<Vec<_>>>()?;
         let mut cases = Vec::new();
-        for group in select(by_prompt(prompts), limit, None) {
+        for group in select(group_by(prompts), limit, None) {
             let samples: Vec<Key> = group.into_iter().map(|index| keys[index]).collect();
             let (ranks, count) = (self.rubric.ranks(), samples.len());
             require(

@@ -9,7 +9,7 @@ use crate::{
     Error, Framing, Observer, Prompt, Result, Texts,
     error::require,
     input::Text,
-    jobs::{by_prompt, default_path, select},
+    jobs::{default_path, group_by, select},
     run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
     source::{Gauge, Passage, Scoring, Source},
 };
@@ -77,7 +77,7 @@ impl<'a> Given<'a> {
             &output.map_or_else(|| default_path(source, definition.into_iter()), Path::to_owned),
         )?;
 
-        let groups = by_prompt(texts.texts.iter().map(|text| text.prompt));
+        let groups = group_by(texts.texts.iter().map(|text| text.prompt));
         let chosen = select(groups, settings.limit, settings.shard).flatten().collect();
         let (model, prompt_keys, slots, first_row) = run.transaction(|| {
             run.bind_settings(&binding)?;

@@ -8,7 +8,7 @@ use super::{Outcome, Settings, Work, complete};
 use crate::{
     Error, Framing, ModelSettings, Observer, Precision, Result, TypedTemperature,
     error::require,
-    jobs::{by_prompt, select},
+    jobs::{group_by, select},
     run::{EXACT, HEAD, Key, Measurement, RunFile},
     settings::heads_for,
     source::{Gauge, Passage, Scoring, Source},
@@ -82,7 +82,7 @@ impl Stored {
         let stored = run.settings()?;
         let framing = Framing::of_run(&stored).on(source, observer)?;
         let conditions = run.conditions()?;
-        let levels = by_prompt(conditions.iter().map(|(_, condition)| {
+        let levels = group_by(conditions.iter().map(|(_, condition)| {
             Some(condition.temperature.as_ref().map(|typed| typed.value.value().to_bits()))
         }));
         let mut heads = vec![None; conditions.len()];
@@ -134,7 +134,7 @@ impl Stored {
             ));
         }
         let groups: Vec<_> =
-            select(by_prompt(all.iter().map(|sample| sample.1)), settings.limit, settings.shard)
+            select(group_by(all.iter().map(|sample| sample.1)), settings.limit, settings.shard)
                 .collect();
         for key in groups.iter().filter_map(|group| all[group[0]].1) {
             let prompt = run.prompt(key)?.prompt;
