@@ -14,11 +14,11 @@ import matplotlib.pyplot as plt
 from common import MEDIUM, SMALL, Row, result, samples
 
 METHODS = {
-    "plain": ["-t", "0.8,0.95,1.1"],
-    "top_p": ["-t", "1.5", "--top-p", "0.3,0.5"],
-    "min_p": ["-t", "1.5", "--min-p", "0.2,0.05"],
-    "top_nsigma": ["-t", "1.5", "--top-nsigma", "0.8,1.3"],
-    "guard": ["-t", "1.0,1.5", "--guard"],
+    "plain": ["-t", "0.95,1.05"],
+    "top_p": ["-t", "1.5", "--top-p", "0.35,0.55"],
+    "min_p": ["-t", "1.5", "--min-p", "0.1,0.02"],
+    "top_nsigma": ["-t", "1.5", "--top-nsigma", "1.0,1.4"],
+    "guard": ["-t", "1.2,1.5", "--guard"],
 }
 
 
@@ -43,10 +43,10 @@ def point(rows: list[Row]) -> list[tuple[float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompts", type=Path)
-    parser.add_argument("--limit", type=int, default=8)
+    parser.add_argument("--limit", type=int, default=12)
     parser.add_argument("--out", type=Path, default=Path("runs/guard"), help="a folder")
     job = parser.parse_args()
-    shared = [job.prompts, "-m", SMALL, "--limit", job.limit, "-n", 4, "--max-tokens", 80]
+    shared = [job.prompts, "-m", SMALL, "--limit", job.limit, "-n", 4, "--max-tokens", 64]
 
     plt.rcParams["svg.fonttype"] = "none"
     figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")

@@ -78,7 +78,7 @@ pub struct SamplerLists {
         )
     )]
     pub typical: Vec<f64>,
-    /// Cool the steps that would leak, and rewind where the text starts to fall apart
+    /// Trim or cool the steps that would leak, and rewind where the text starts to fall apart
     #[cfg_attr(feature = "clap", arg(long))]
     pub guard: bool,
 }

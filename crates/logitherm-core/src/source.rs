@@ -157,7 +157,7 @@ pub struct Scoring {
     pub text: String,
     /// The tokens that the text was written in, if known. A model that has them all reads those.
     pub tokens: Vec<Token>,
-    /// What the guard did at those tokens. q is taken at the temperatures that it chose.
+    /// What the guard did at those tokens. q is taken as it chose to draw.
     pub events: Vec<Event>,
     pub gauge: Gauge,
 }
@@ -220,6 +220,25 @@ impl Event {
     /// The temperature that the guard chose for this position, if that is what it did.
     pub fn temperature(&self) -> Option<Temperature> {
         Temperature::new(self.details["temperature"].as_f64()?).ok()
+    }
+
+    /// What turned the draw that was `asked` for into the one that was `made`, if they differ.
+    pub(crate) fn between(position: usize, asked: &Gauge, made: &Gauge) -> Option<Self> {
+        let kind = match () {
+            () if made.temperature < asked.temperature => "cool",
+            () if made.temperature > asked.temperature => "warm",
+            () if made.samplers != asked.samplers => "trim",
+            () => return None,
+        };
+        let details =
+            json!({"temperature": made.temperature.value(), "min_p": made.samplers.min_p});
+        Some(Self { position, kind: kind.into(), details })
+    }
+
+    /// The draw that was made at this position, if the event tells of one.
+    pub(crate) fn applied_to(&self, mut asked: Gauge) -> Option<Gauge> {
+        asked.samplers.min_p = self.details["min_p"].as_f64().or(asked.samplers.min_p);
+        Some(Gauge { temperature: self.temperature()?, ..asked })
     }
 }
 

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use logitherm_math::{History, Meter, Temperature};
+use logitherm_math::{History, Meter};
 
 use super::{Policy, measured::Measured};
 use crate::{
@@ -13,8 +13,8 @@ use crate::{
 /// the prompt and overlap by half, so that every token is measured once.
 pub(crate) struct Forced<'a> {
     gauge: Gauge,
-    /// The positions whose q has a temperature other than the gauge's.
-    pub temperatures: HashMap<usize, Temperature>,
+    /// The positions where the guard made another draw than the gauge's.
+    pub steered: HashMap<usize, Gauge>,
     answer: Vec<u32>,
     /// The prompt, then the part of the answer in view.
     window: Vec<u32>,
@@ -38,7 +38,7 @@ impl<'a> Forced<'a> {
         let room = context - prompt_length;
         let mut forced = Self {
             gauge,
-            temperatures: HashMap::new(),
+            steered: HashMap::new(),
             answer,
             window: prompt,
             prompt_length,
@@ -82,8 +82,8 @@ impl Policy for Forced<'_> {
             answer: before,
             ..History::default()
         };
-        let temperature = *self.temperatures.get(&before.len()).unwrap_or(&self.gauge.temperature);
-        let mut reading = meter.read_with(logits, temperature, &self.gauge.samplers, &history)?;
+        let gauge = self.steered.get(&before.len()).unwrap_or(&self.gauge);
+        let mut reading = meter.read_with(logits, gauge.temperature, &gauge.samplers, &history)?;
         Ok(Measured::new(&mut reading, rest[0], self.gauge.head, self.codec))
     }
 

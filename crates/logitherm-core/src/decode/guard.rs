@@ -1,23 +1,32 @@
 //! Keeps hot generation coherent. docs/collapse.md gives the method and what it achieves.
 
-use logitherm_math::{History, Meter, Samplers};
+use logitherm_math::{History, Meter};
 use serde_json::json;
 
 use crate::{
     CollapseKind, Feature, Result, Temperature,
     collapse::Watch,
-    source::{Event, Token},
+    model::Codec,
+    source::{Event, Gauge, Token},
 };
 
+/// Rises whenever the same settings would make the guard write another text.
+pub(crate) const GUARD_VERSION: u32 = 2;
+
+/// At T = 1 a step leaks up to this much, so it needs no help.
+const SAFE_LEAK: f64 = 0.1;
 /// The most of a draw that may fall outside the plausible set.
 const MAX_LEAK: f64 = 0.25;
 const COOLING_STEP: f64 = 0.88;
-/// The surprise that a text may spend on each token, in nats. What it overspends is its debt, and
-/// it pays that off in cool tokens, which knit the surprise into the sentence.
-const ALLOWANCE: f64 = 2.6;
-/// With this much debt, a step is fully cooled, to this temperature.
-const FULL_DEBT: f64 = 4.0;
 const COOL: f64 = 0.6;
+/// The surprise that a text may spend on each token, in nats. What it overspends is its debt.
+const ALLOWANCE: f64 = 2.7;
+const DEBT_RANGE: [f64; 2] = [-3.0, 6.0];
+/// Surprise is free in these first tokens: they choose the subject, and have nothing to contradict.
+const OPENING: usize = 8;
+/// The tail is cut at this min-p when there is no debt, and at twice as much for each `DOUBLING`.
+const USUAL_CUT: f64 = 0.02;
+const DOUBLING: f64 = 1.5;
 /// It rewinds at this share of the evidence for a verdict.
 const SUSPICION: f64 = 0.5;
 /// It rewinds at most this far, so all before that can be streamed.
@@ -51,37 +60,52 @@ impl Guard {
         self.looped_token.filter(|_| self.cure.is_some_and(|(_, from, _)| from == self.debts.len()))
     }
 
-    /// The temperature of the next draw.
-    pub fn temperature(
+    /// How to make the next draw. It cuts the tail first, since what is left is then still drawn
+    /// as evenly as was asked, and cools only where that is not enough.
+    pub fn steer(
         &self,
-        asked: Temperature,
+        mut gauge: Gauge,
         meter: &mut Meter,
         logits: &[f32],
-        samplers: &Samplers,
         history: &History,
-    ) -> Result<Temperature> {
+        codec: &Codec,
+    ) -> Result<Gauge> {
         // No leak survives from hotter than this, and infinity could not be cooled by steps.
         const HOTTEST: f64 = 10.0;
-        let (hot, cool) = (asked.value().min(HOTTEST), asked.value().min(COOL));
-        let debt = (self.debts.last().unwrap_or(&0.0) / FULL_DEBT).min(1.0);
+        let at = |value| Temperature::new(value).expect("it lies between two temperatures");
+        let (hot, cool) = [HOTTEST, COOL].map(|most| gauge.temperature.value().min(most)).into();
         let mut value = match self.cure.filter(|&(.., until)| self.debts.len() < until) {
             Some((CollapseKind::Gibberish, ..)) => cool,
             Some((CollapseKind::Loop, ..)) => hot.max(WARM),
-            None => hot + (cool - hot) * debt,
+            None => hot,
         };
-        let at = |value| Temperature::new(value).expect("it lies between two temperatures");
-        while value > 1.0
-            && meter.read_with(logits, at(value), samplers, history)?.leak() > MAX_LEAK
-        {
-            value = (value * COOLING_STEP).max(1.0);
+        if value > 1.0 {
+            let mut reading = meter.read_with(logits, at(value), &gauge.samplers, history)?;
+            if is_within_word(history.answer, reading.leader(), codec) {
+                value = cool;
+            } else if reading.leak() > SAFE_LEAK {
+                let cut = USUAL_CUT * libm::exp2(self.debt() / DOUBLING);
+                gauge.samplers.min_p = Some(gauge.samplers.min_p.unwrap_or(0.0).max(cut));
+                while value > 1.0
+                    && meter.read_with(logits, at(value), &gauge.samplers, history)?.leak()
+                        > MAX_LEAK
+                {
+                    value = (value * COOLING_STEP).max(1.0);
+                }
+            }
         }
-        Ok(at(value))
+        Ok(Gauge { temperature: at(value), ..gauge })
+    }
+
+    fn debt(&self) -> f64 {
+        self.debts.last().copied().unwrap_or(0.0)
     }
 
     /// Takes in the latest of `tokens`. Where it wants to go back, it returns the event.
     pub fn review(&mut self, tokens: &[Token], watch: &Watch) -> Option<Event> {
         let (length, surprise) = (tokens.len(), -tokens.last()?.features[Feature::LogprobP]);
-        self.debts.push((self.debts.last().unwrap_or(&0.0) + surprise - ALLOWANCE).max(0.0));
+        let debt = (self.debt() + surprise - ALLOWANCE).clamp(DEBT_RANGE[0], DEBT_RANGE[1]);
+        self.debts.push(if length <= OPENING { 0.0 } else { debt });
         self.committed = self.committed.max(length.saturating_sub(REACH));
         let collapse = watch.suspicion(SUSPICION)?;
         let position = collapse.position.max(self.committed);
@@ -98,4 +122,11 @@ impl Guard {
             details: json!({"cause": collapse.kind, "tokens": length - position}),
         })
     }
+}
+
+/// Whether the likeliest token finishes a word. Heat there makes misspellings, not ideas.
+fn is_within_word(answer: &[u32], leader: u32, codec: &Codec) -> bool {
+    let is_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphabetic);
+    is_letter(codec.bytes(leader).first())
+        && answer.last().is_some_and(|&last| is_letter(codec.bytes(last).last()))
 }

@@ -18,7 +18,8 @@ use logitherm_math::Meter;
 
 use self::scheduler::{Running, Scheduler};
 pub(crate) use self::{
-    choose::Choose, forced::Forced, peek::Peek, sample::Sample, scheduler::common_prefix,
+    choose::Choose, forced::Forced, guard::GUARD_VERSION, peek::Peek, sample::Sample,
+    scheduler::common_prefix,
 };
 use crate::{
     Observer, Result,

@@ -1,11 +1,10 @@
 use std::sync::Mutex;
 
 use logitherm_math::{History, Meter, Purpose, RandomKey};
-use serde_json::json;
 
 use super::{Policy, guard::Guard, measured::Measured, text_stream::TextStream};
 use crate::{
-    CollapseKind, Observer, Result, Temperature,
+    CollapseKind, Observer, Result,
     collapse::Watch,
     model::{Codec, Constraint},
     source::{Event, Finish, Gauge, Generation, Passage},
@@ -113,7 +112,7 @@ impl<'a> Sample<'a> {
 }
 
 impl Policy for Sample<'_> {
-    type Reading = (Measured, Temperature);
+    type Reading = (Measured, Gauge);
     type Reply = Passage;
 
     fn tokens(&self) -> &[u32] {
@@ -126,8 +125,7 @@ impl Policy for Sample<'_> {
     }
 
     fn read(&self, meter: &mut Meter, _: usize, logits: &[f32]) -> Result<Self::Reading> {
-        let Generation { gauge: Gauge { mut temperature, samplers, head }, ref steering, .. } =
-            self.request;
+        let Generation { mut gauge, ref steering, .. } = self.request;
         let (prompt, answer) = self.tokens.split_at(self.prompt_length);
         let mask = self
             .constraint
@@ -136,32 +134,25 @@ impl Policy for Sample<'_> {
             .transpose()?;
         let mut history = History { prompt, answer, allowed: mask.as_deref(), banned: None };
         if steering.detour == Some(answer.len()) {
-            history.banned =
-                Some(meter.read_with(logits, temperature, &samplers, &history)?.leader());
+            history.banned = Some(
+                meter.read_with(logits, gauge.temperature, &gauge.samplers, &history)?.leader(),
+            );
         }
         let mut attempt = steering.attempt;
         if let Some(guard) = &self.guard {
             // Under a schema, the token that loops may be the only one allowed.
             history.banned = guard.banned().filter(|_| mask.is_none());
-            temperature = guard.temperature(temperature, meter, logits, &samplers, &history)?;
+            gauge = guard.steer(gauge, meter, logits, &history, self.codec)?;
             attempt += guard.rewinds << 8;
         }
-        let mut reading = meter.read_with(logits, temperature, &samplers, &history)?;
+        let mut reading = meter.read_with(logits, gauge.temperature, &gauge.samplers, &history)?;
         let token = reading.draw(self.key.bits(answer.len(), Purpose::Token, attempt));
-        Ok((Measured::new(&mut reading, token, head, self.codec), temperature))
+        Ok((Measured::new(&mut reading, token, gauge.head, self.codec), gauge))
     }
 
-    fn accept(&mut self, (measured, temperature): Self::Reading) {
-        let (id, position, asked) =
-            (measured.id, self.passage.tokens.len(), self.request.gauge.temperature);
-        if temperature != asked {
-            let kind = if temperature < asked { "cool" } else { "warm" };
-            self.passage.events.push(Event {
-                position,
-                kind: kind.into(),
-                details: json!({"temperature": temperature.value()}),
-            });
-        }
+    fn accept(&mut self, (measured, gauge): Self::Reading) {
+        let (id, position) = (measured.id, self.passage.tokens.len());
+        self.passage.events.extend(Event::between(position, &self.request.gauge, &gauge));
         self.tokens.push(id);
         measured.append_to(&mut self.passage);
         self.watch.push(&self.passage.tokens[position]);

@@ -7,12 +7,14 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Error, Framing, Observer, Prompt, Prompts, Result, Sampling, TypedTemperature,
+    decode::GUARD_VERSION,
     error::require,
     run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
     source::{Batch, Gauge, Generation, Input, Passage, Source, Steering},
 };
 
 const DEFAULT_MAX_TOKENS: usize = 200;
+const GUARD: &str = "guard version";
 
 /// How every answer of a job is written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +115,7 @@ pub(super) struct Definition<'a> {
     pub binding: Map<String, Value>,
     /// What else goes into the default file name.
     pub naming: Value,
+    pub is_guarded: bool,
     pub output: Option<&'a Path>,
 }
 
@@ -141,7 +144,8 @@ impl<'a> Recorder<'a> {
         // A bad prompt is found before any file is made.
         chosen.iter().try_for_each(|prompt| prepare(prompt).map(drop))?;
 
-        let Definition { mut binding, naming, output } = definition;
+        let Definition { mut binding, naming, is_guarded, output } = definition;
+        binding.extend(is_guarded.then(|| (GUARD.to_owned(), json!(GUARD_VERSION))));
         binding.extend(source.identity().fingerprint());
         binding.extend(framing.binding());
         let options = [
@@ -157,6 +161,13 @@ impl<'a> Recorder<'a> {
         let run = RunFile::open_to_write(
             &output.map_or_else(|| super::default_path(source, name), Path::to_owned),
         )?;
+
+        let has_guard = run.conditions()?.iter().any(|(_, condition)| condition.sampling.guard);
+        if is_guarded && has_guard && !run.settings()?.contains_key(GUARD) {
+            return Err(run.error(
+                "its samples are from another version of the guard, so use another output file",
+            ));
+        }
 
         let (model, prompts) = run.transaction(|| {
             run.bind_settings(&binding)?;

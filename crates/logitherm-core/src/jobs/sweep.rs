@@ -121,8 +121,12 @@ pub fn run(
             .iter()
             .map(|(typed, head)| (format!("--head at T = {}", typed.value), json!(head))),
     );
-    let definition =
-        Definition { binding, naming: json!([samples, settings.shard, samplings]), output };
+    let definition = Definition {
+        binding,
+        naming: json!([samples, settings.shard, samplings]),
+        is_guarded: settings.samplers.guard,
+        output,
+    };
     // Every shard lists every prompt, so that a merge knows their order.
     let recorder =
         Recorder::open(source, prompts, settings.limit, &settings.writing, definition, observer)?;

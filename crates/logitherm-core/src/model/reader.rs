@@ -88,9 +88,9 @@ impl Reader {
             self.context,
             &self.codec,
         );
-        forced
-            .temperatures
-            .extend(events.iter().filter_map(|event| Some((event.position, event.temperature()?))));
+        forced.steered.extend(
+            events.iter().filter_map(|event| Some((event.position, event.applied_to(gauge)?))),
+        );
         Ok(forced)
     }
 

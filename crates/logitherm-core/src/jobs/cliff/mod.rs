@@ -147,6 +147,7 @@ pub fn run(
     let definition = Definition {
         binding: Map::from_iter([("job".to_owned(), json!("cliff"))]),
         naming: json!([range, sampling]),
+        is_guarded: sampling.guard,
         output,
     };
     let mut recorder =
