@@ -14,7 +14,7 @@ const TOLERATED_SURPRISE: f64 = 6.0;
 const FRAGMENT_BYTES: usize = 3;
 const FRAGMENT_ALLOWANCE: f64 = 1.5;
 /// One token counts for no more than this, so that a rare name or two prove nothing.
-const MAX_SURPRISE: f64 = 11.0;
+pub(crate) const MAX_SURPRISE: f64 = 11.0;
 /// The surprise beyond what is tolerated that makes a stretch gibberish.
 const GIBBERISH_EVIDENCE: f64 = 40.0;
 

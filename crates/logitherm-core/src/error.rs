@@ -16,6 +16,9 @@ pub enum Error {
     /// The model cannot be had, or cannot do what was asked.
     #[error("{0}")]
     Model(String),
+    /// This kind of source cannot do that, for the reason given.
+    #[error("{0}")]
+    Unsupported(String),
     #[error(transparent)]
     Engine(#[from] logitherm_engine::Error),
     #[error("cannot write the output: {0}")]

@@ -12,7 +12,9 @@
 
 mod cell;
 mod collapse;
+mod creativity;
 mod decode;
+mod diversity;
 mod error;
 mod http;
 mod hub;
@@ -28,9 +30,11 @@ mod schema;
 mod settings;
 pub mod source;
 mod stats;
+mod words;
 
 pub use cell::{Cell, Cells};
 pub use collapse::{Collapse, CollapseKind};
+pub use creativity::{Formula, Part};
 pub use error::{Error, Result};
 pub use input::{Prompt, Prompts, Texts, decode_text};
 pub use logitherm_math::{Feature, Features, Samplers, Temperature};

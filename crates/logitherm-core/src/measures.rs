@@ -36,7 +36,7 @@ pub(crate) fn verdict(tokens: &[Token]) -> Cells {
     cells
 }
 
-fn gzip_size(text: &str) -> usize {
+pub(crate) fn gzip_size(text: &str) -> usize {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     let compressed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
     compressed.expect("writing to memory cannot fail").len()

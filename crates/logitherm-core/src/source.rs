@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Features, Observer, Result, Samplers, Schema, Temperature};
+use crate::{Error, Features, Observer, Result, Samplers, Schema, Temperature};
 
 pub trait Source {
     fn identity(&self) -> &Identity;
@@ -13,6 +13,11 @@ pub trait Source {
 
     /// The input as the model will read it, or the reason why it cannot.
     fn prepare(&self, input: &Input) -> Result<Prepared>;
+
+    /// The ids of the tokens in which it reads a given text.
+    fn spell(&self, _text: &str) -> Result<Vec<u32>> {
+        Err(Error::Unsupported(format!("{} does not show its tokenizer", self.identity().name)))
+    }
 
     /// Writes a sample for each request. Progress counts `max_tokens` for each.
     fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()>;
@@ -118,6 +123,13 @@ pub struct Gauge {
     pub head: Option<usize>,
 }
 
+impl Gauge {
+    /// With no sampler and no head.
+    pub(crate) fn at(temperature: Temperature) -> Self {
+        Self { temperature, samplers: Samplers::default(), head: None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Generation {
     pub input: Input,
@@ -160,6 +172,14 @@ pub struct Scoring {
     /// What the guard did at those tokens. q is taken as it chose to draw.
     pub events: Vec<Event>,
     pub gauge: Gauge,
+}
+
+impl Scoring {
+    /// For a job that wants only p.
+    pub(crate) fn plain(input: Input, text: &str) -> Self {
+        let gauge = Gauge::at(Temperature::ONE);
+        Self { input, text: text.to_owned(), tokens: Vec::new(), events: Vec::new(), gauge }
+    }
 }
 
 /// A question whose answer is one of a few labels. The input may quote untrusted text.

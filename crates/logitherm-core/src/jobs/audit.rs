@@ -105,7 +105,7 @@ pub fn run(
     settings.validate()?;
     let (writing, input) =
         (&settings.writing, settings.writing.framing.typed(prompt, source, observer)?);
-    let gauge = Gauge { temperature: Temperature::ZERO, samplers: Default::default(), head: None };
+    let gauge = Gauge::at(Temperature::ZERO);
     let greedy =
         writing.request(input, gauge, 0, Steering { uncached: true, ..Steering::default() });
     let mut random = RandomStream::new(writing.seed, "audit");

@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    CollapseKind, Error, Framing, Observer, Prompt, Result, Temperature,
+    CollapseKind, Error, Framing, Observer, Prompt, Result,
     collapse::Watch,
     input::Record,
-    source::{Gauge, Passage, Scoring, Source, in_order},
+    source::{Passage, Scoring, Source, in_order},
 };
 
 const EXCERPT_TOKENS: usize = 16;
@@ -69,17 +69,10 @@ pub fn run(
     observer: &dyn Observer,
 ) -> Result<Vec<Result<Verdict>>> {
     let framing = framing.on(source, &crate::Silent)?;
-    let gauge = Gauge { temperature: Temperature::ONE, samplers: Default::default(), head: None };
     let request = |item: &Item| {
         let input = framing.input(&item.prompt)?;
         source.prepare(&input).map_err(|cause| Error::item(&item.prompt.place, cause))?;
-        Ok(Scoring {
-            input,
-            text: item.text.clone(),
-            tokens: Vec::new(),
-            events: Vec::new(),
-            gauge,
-        })
+        Ok(Scoring::plain(input, &item.text))
     };
     let requests: Vec<Result<Scoring>> = items.iter().map(request).collect();
     let mut passages =

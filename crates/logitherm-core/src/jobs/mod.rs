@@ -6,6 +6,7 @@ pub mod cliff;
 pub mod evaluate;
 pub mod explain;
 pub mod export;
+pub mod fit;
 pub mod generate;
 pub mod judge;
 pub mod merge;
@@ -14,6 +15,7 @@ mod samples;
 pub mod score;
 mod summary;
 pub mod sweep;
+mod variety;
 
 pub use recorder::Writing;
 pub use samples::column_name;

@@ -32,12 +32,15 @@ impl<'a> SampleTable<'a> {
         Ok(Self { run, conditions: run.conditions()?.into_iter().collect() })
     }
 
+    pub fn condition(&self, key: Key) -> Result<&Condition> {
+        self.conditions.get(&key).ok_or_else(|| self.run.damaged())
+    }
+
     pub fn row(&self, key: Key) -> Result<Row> {
         let sample = self.run.sample(key)?;
         let prompt =
             sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
-        let Condition { temperature, sampling } =
-            self.conditions.get(&sample.condition).ok_or_else(|| self.run.damaged())?.clone();
+        let Condition { temperature, sampling } = self.condition(sample.condition)?.clone();
         let fixed = [
             Cell::Text(sample.id),
             prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::samples::column_name;
+use super::{samples::column_name, variety};
 use crate::{
     Cells, Result, Sampling, TypedTemperature,
     run::{Key, RunFile},
@@ -12,7 +12,8 @@ use crate::{
 
 /// The measures that are averaged. Surprise is averaged as a logarithm, unlike perplexity, so
 /// that one broken sample does not swamp the rest.
-const AVERAGED: [&str; 8] = [
+const AVERAGED: [&str; 9] = [
+    "creativity",
     "collapsed",
     "tokens",
     "n95_p.mean",
@@ -35,7 +36,8 @@ pub struct ConditionSummary {
     pub temperature: Option<TypedTemperature>,
     pub samplers: Sampling,
     pub samples: usize,
-    /// Means over the samples, named as the columns of the `samples` table are.
+    /// Means over the samples, named as the columns of the `samples` table are. Those of the
+    /// `diversity` table are means over the prompts.
     pub means: Cells,
     /// The text of the first sample for `example_prompt`.
     pub example: Option<String>,
@@ -48,11 +50,18 @@ struct Tally {
     example: Option<String>,
 }
 
+impl Tally {
+    fn add(&mut self, name: String, value: f64) {
+        let (sum, count) = self.sums.entry(name).or_default();
+        (*sum, *count) = (*sum + value, *count + 1);
+    }
+}
+
 impl Summary {
     /// Of the given samples, whose first supplies the example prompt.
-    pub(super) fn of(run: &RunFile, samples: impl IntoIterator<Item = Key>) -> Result<Self> {
+    pub(super) fn of(run: &RunFile, samples: Vec<Key>) -> Result<Self> {
         let (mut tallies, mut example_prompt) = (BTreeMap::<Key, Tally>::new(), None);
-        for key in samples {
+        for &key in &samples {
             let sample = run.sample(key)?;
             let tally = tallies.entry(sample.condition).or_default();
             tally.samples += 1;
@@ -62,11 +71,15 @@ impl Summary {
             for (_, measurement) in run.measurements(key)? {
                 for name in AVERAGED {
                     if let Some(value) = measurement.measures.number(name) {
-                        let (sum, count) =
-                            tally.sums.entry(column_name(&measurement.name, name)).or_default();
-                        (*sum, *count) = (*sum + value, *count + 1);
+                        tally.add(column_name(&measurement.name, name), value);
                     }
                 }
+            }
+        }
+        for siblings in variety::siblings(run, &samples)? {
+            let tally = tallies.entry(run.sample(siblings[0])?.condition).or_default();
+            for (name, cell) in variety::among(run, &siblings)?.0 {
+                cell.as_number().into_iter().for_each(|value| tally.add(name.clone(), value));
             }
         }
         let conditions = run.conditions()?.into_iter().filter_map(|(key, condition)| {

@@ -121,6 +121,10 @@ impl Source for LocalModel {
         self.reader.prepare(input)
     }
 
+    fn spell(&self, text: &str) -> Result<Vec<u32>> {
+        self.reader.codec.encode_text(text)
+    }
+
     fn generate(&mut self, batch: Batch<Generation, Passage>) -> Result<()> {
         let (Batch { requests, done, observer }, mut searches) = (batch, Vec::new());
         let sampled = &mut requests.filter_map(|request| match request {

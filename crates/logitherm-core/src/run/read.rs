@@ -162,10 +162,14 @@ impl RunFile {
             ))
         })?;
         for (key, measurement) in &mut all {
-            let query = "SELECT name, value FROM measures WHERE measurement = ? ORDER BY rowid";
-            measurement.measures = Cells(self.rows(query, [*key], measure)?);
+            measurement.measures = self.measures(*key)?;
         }
         Ok(all)
+    }
+
+    pub fn measures(&self, measurement: Key) -> Result<Cells> {
+        let query = "SELECT name, value FROM measures WHERE measurement = ? ORDER BY rowid";
+        self.rows(query, [measurement], measure).map(Cells)
     }
 
     pub fn find_measurement(&self, sample: Key, name: &str) -> Result<Option<Key>> {

@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use super::{Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, records::Json};
 use crate::{
-    Feature, Result,
+    Cells, Feature, Result,
+    creativity::CREATIVITY,
     input::{Identified, Origin},
     source::{Event, Identity},
 };
@@ -196,17 +197,34 @@ impl RunFile {
         self.insert("INSERT OR REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
+    pub fn add_measures(&self, measurement: Key, measures: &Cells) -> Result<()> {
+        self.sql(|db| {
+            let mut insert = db.prepare_cached("INSERT INTO measures VALUES (?, ?, ?)")?;
+            let add = |(name, value): &(_, _)| {
+                insert.execute(params![measurement, name, value]).map(drop)
+            };
+            measures.0.iter().try_for_each(add)
+        })
+    }
+
+    /// Replaces a score and its parts. The signals stay, so any formula can be applied again.
+    pub fn put_creativity(&self, measurement: Key, score: &Cells) -> Result<()> {
+        if self.measures(measurement)?.0.ends_with(&score.0) {
+            return Ok(());
+        }
+        let earlier = "DELETE FROM measures WHERE measurement = ? AND name LIKE ? || '%'";
+        self.insert(earlier, params![measurement, CREATIVITY])?;
+        self.add_measures(measurement, score)
+    }
+
     pub fn add_measurement(&self, sample: Key, measurement: &Measurement) -> Result<()> {
         let Measurement { name, model, head, temperature, measures, tokens } = measurement;
         let key = self.insert(
             "INSERT INTO measurements (sample, name, model, head, temperature) VALUES (?, ?, ?, ?, ?)",
             params![sample, name, model, head.map(|size| size as i64), temperature.value()],
         )?;
+        self.add_measures(key, measures)?;
         self.sql(|db| {
-            let mut insert = db.prepare_cached("INSERT INTO measures VALUES (?, ?, ?)")?;
-            for (name, value) in &measures.0 {
-                insert.execute(params![key, name, value])?;
-            }
             let (columns, places) = (&*FEATURE_COLUMNS, ", ?".repeat(Feature::COUNT));
             let mut insert = db.prepare_cached(&format!("INSERT INTO tokens (measurement, position, token_id, bytes, {columns}) VALUES (?, ?, ?, ?{places})"))?;
             for (position, token) in (0i64..).zip(tokens) {

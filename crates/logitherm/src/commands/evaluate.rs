@@ -32,7 +32,7 @@ impl Arguments {
     }
 }
 
-fn describe(outcome: &Outcome, all: bool) -> String {
+pub fn describe(outcome: &Outcome, all: bool) -> String {
     let Outcome { criteria, panels, raters, combine, pooled, overall, splits } = outcome;
     let combined = match (raters, combine) {
         (1, _) => "one rater".into(),
@@ -82,6 +82,7 @@ fn lead(evaluation: &Evaluation, all: bool) -> String {
         }
         _ if best_baseline.as_ref() == Some(&row.name) => Some("best baseline"),
         _ if row.name == "words" => Some("length alone"),
+        _ if row.name.ends_with("creativity") => Some("the score"),
         Kind::Verdict => row.rho.is_some().then_some("the verdict"),
         Kind::Control => Some("temperature alone"),
         Kind::Column => (all || own.contains(&&*row.name)).then_some("your column"),

@@ -6,6 +6,7 @@ mod cliff;
 mod evaluate;
 mod explain;
 mod export;
+mod fit;
 mod generate;
 mod judge;
 mod merge;
@@ -31,12 +32,14 @@ pub enum Command {
     Cliff(cliff::Arguments),
     /// Is greedy decoding really deterministic, and where would it break?
     Audit(audit::Arguments),
-    /// Measure texts from any author, or add a measurement to a run
+    /// Measure texts from any author, or the samples of a run, and score their creativity
     Score(score::Arguments),
     /// Have models rate or rank the samples of a run
     Judge(judge::Arguments),
     /// See how well each feature agrees with ratings, with controls
     Evaluate(evaluate::Arguments),
+    /// Fit the creativity score to your own ratings
+    Fit(fit::Arguments),
     /// Write a table of a run as CSV, JSONL or Parquet
     Export(export::Arguments),
     /// Join the shards of a run
@@ -56,6 +59,7 @@ impl Command {
             Self::Score(arguments) => arguments.run(console),
             Self::Judge(arguments) => arguments.run(console),
             Self::Evaluate(arguments) => arguments.run(console),
+            Self::Fit(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
         };

@@ -8,7 +8,7 @@ use logitherm_core::{
 use super::summary;
 use crate::{
     console::Console,
-    display::{BOLD, printable, quoted},
+    display::{BOLD, DIM, excerpt, printable, quoted, table, wrap},
 };
 
 #[derive(clap::Args)]
@@ -56,12 +56,13 @@ impl Arguments {
 
 fn describe(outcome: &score::Outcome) -> String {
     let (model, run) = (printable(&outcome.model), quoted(&outcome.run));
-    let work = summary::work(outcome.scored_tokens, outcome.seconds);
+    let work = summary::work(outcome.scored_tokens + outcome.reread_tokens, outcome.seconds);
     let names = &outcome.measurements;
     let comparison =
         summary::comparison(&outcome.summary, &names[0], names.get(1).map_or("", String::as_str));
+    let ranking = outcome.creativity.as_ref().map(ranking).unwrap_or_default();
     format!(
-        "{BOLD}{model}{BOLD:#}: {} texts, {work}\n\n{comparison}\n\
+        "{BOLD}{model}{BOLD:#}: {} texts, {work}\n\n{comparison}\n{ranking}\
          Stored in {run}, as the measurement {}\n\n\
          {BOLD}What to try next{BOLD:#}\n  \
          Get every number      logitherm export {run} -o samples.csv\n  \
@@ -69,4 +70,29 @@ fn describe(outcome: &score::Outcome) -> String {
         outcome.samples,
         printable(&names.join(" and ")),
     )
+}
+
+fn ranking(score::Creativity { formula, texts, .. }: &score::Creativity) -> String {
+    const PARTS_SHOWN: usize = 3;
+    let row = |score::Appraisal { id, text, creativity, parts }: &score::Appraisal| {
+        let points = parts.0.iter().filter(|(name, _)| name != "gate");
+        let mut points: Vec<_> =
+            points.filter_map(|(name, cell)| Some((name, cell.as_number()?))).collect();
+        points.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        let gate = parts
+            .number("gate")
+            .filter(|&gate| gate < 1.0)
+            .map(|gate| format!("collapsed ×{gate:.2}"));
+        let largest = points.iter().map(|(name, points)| format!("{name} {points:+.0}"));
+        let reasons: Vec<String> = gate.into_iter().chain(largest).take(PARTS_SHOWN).collect();
+        vec![format!("{creativity:5.1}"), excerpt(id, 15), excerpt(text, 24), reasons.join(", ")]
+    };
+    let header = ["Score", "id", "Text", "Its largest parts"].map(String::from).to_vec();
+    let legend = format!(
+        "The highest and lowest in creativity, by the {} formula: 50 plus the parts, cut down if the \
+         text collapsed. Compare texts that answer one prompt. The export has every text and part.",
+        printable(formula)
+    );
+    let table = table([header].into_iter().chain(texts.iter().map(row)).collect(), 4);
+    format!("{table}\n{DIM}{}{DIM:#}\n", wrap(&legend, "  "))
 }

@@ -31,10 +31,8 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
             .conditions
             .iter()
             .map(|condition| {
-                condition.means.number(&format!(
-                    "{feature}{}",
-                    if feature.ends_with("collapsed") { "" } else { ".mean" }
-                ))
+                let means = &condition.means;
+                means.number(&format!("{feature}.mean")).or(means.number(&feature))
             })
             .collect();
         let labels = [meaning.to_owned(), feature.to_owned()];
@@ -59,6 +57,10 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
         row("Randomness of the draw, in nats", exact, "entropy_q", number),
         row("Log probability of what was written", exact, "logprob_p", number),
         row("Texts that collapsed", exact, "collapsed", percent),
+        row("Creativity", exact, "creativity", number),
+        row("Word pairs that are new", "exact", "distinct_2", percent),
+        row("Word pairs shared with another sample", "exact", "self_overlap", percent),
+        row("Size compressed together, of apart", "exact", "joint_compression", percent),
     ];
     let legend = "Choices are the fewest tokens that hold 95% of the probability. A token is implausible when it lies \
         outside the model's own top 90%, so up to 10% is normal at T = 1; well above that, text falls apart.";

@@ -48,6 +48,7 @@ fn describe(outcome: &sweep::Outcome) -> String {
          {BOLD}What to try next{BOLD:#}\n  \
          Find the edge            logitherm cliff\n  \
          Write past it            logitherm generate \"Invent a sport.\" -t 1.5 --guard\n  \
+         See what heat gains      logitherm sweep -n 4\n  \
          Use your own prompts     logitherm sweep prompts.txt\n  \
          See a single step        logitherm explain --raw --prompt \"The sky is\"\n  \
          Get every number         logitherm export {run} -o samples.csv",

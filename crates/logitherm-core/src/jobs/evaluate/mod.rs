@@ -7,6 +7,7 @@ mod filter;
 mod findings;
 mod frame;
 mod headline;
+mod material;
 mod ratings;
 mod rows;
 
@@ -19,10 +20,10 @@ pub use headline::{Contender, Headline};
 pub use rows::{Kind, Row};
 use serde::{Deserialize, Serialize};
 
-use self::{frame::Frame, ratings::Ratings, rows::Predictor};
+pub(super) use self::material::Material;
+use self::{ratings::Ratings, rows::Predictor};
 use crate::{
     Cell, Observer, Result,
-    error::require,
     run::RunFile,
     stats::{Bootstrap, Groups},
 };
@@ -152,65 +153,7 @@ pub struct Evaluation {
 }
 
 pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<Outcome> {
-    require(
-        (1..=MAX_RESAMPLES).contains(&settings.resamples),
-        format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
-    )?;
-    let run = RunFile::open(path)?;
-    let samples = run.sample_keys()?;
-    let mut frame = Frame::read(&run, &samples, observer)?;
-    let ratings = Ratings::gather(&run, &samples, &frame.names(), settings, observer)?;
-    settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
-    let mut predictors = Predictor::all(&frame, observer);
-    if let Some(name) = &settings.feature {
-        let column = frame.column(name)?;
-        let is_known = predictors.iter().any(|predictor| predictor.name == column.name);
-        require(
-            is_known,
-            format!("`{name}` is not a column of numbers that could predict a rating"),
-        )?;
-        predictors
-            .iter_mut()
-            .for_each(|predictor| predictor.is_fixed = predictor.name == column.name);
-    }
-
-    let mut texts: Vec<usize> =
-        (0..samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
-    for filter in &settings.filters {
-        filter.apply(&frame, &mut texts)?;
-    }
-    let evaluate = |texts: &[usize]| {
-        observer.check()?;
-        let groups = frame.groups(texts, settings.pooled);
-        Ok::<_, crate::Error>(Study::new(groups, &predictors, &ratings, settings).evaluate())
-    };
-    let mut splits = Vec::new();
-    if let Some(name) = &settings.by {
-        let column = frame.column(name)?;
-        let parts = super::group_by(texts.iter().map(|&text| Some(column.cells[text].to_string())));
-        require(
-            parts.len() <= MAX_SPLITS,
-            format!("--by takes at most {MAX_SPLITS} values, and `{name}` has {}", parts.len()),
-        )?;
-        for part in parts {
-            let part: Vec<usize> = part.into_iter().map(|index| texts[index]).collect();
-            splits.push(Split {
-                column: column.name.clone(),
-                value: column.cells[part[0]].clone(),
-                evaluation: evaluate(&part)?,
-            });
-        }
-    }
-    let overall = evaluate(&texts)?;
-    Ok(Outcome {
-        raters: ratings.rater_count(),
-        criteria: ratings.criteria,
-        panels: ratings.panels,
-        combine: settings.combine,
-        pooled: settings.pooled,
-        overall,
-        splits,
-    })
+    Material::gather(&RunFile::open(path)?, settings, observer)?.evaluate(observer)
 }
 
 /// Some texts in their groups, with all that is needed to evaluate them.

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Estimate, Observer,
+    creativity::CREATIVITY,
     input::{mostly_numbers, numbers},
     measures::{COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED},
     stats::{Bootstrap, Groups, Ranked, defined, mean},
@@ -99,6 +100,12 @@ impl Predictor {
                 return None;
             }
             (Provenance::Measure, COLLAPSED) => Kind::Verdict,
+            // The score's parts only repeat its signals.
+            (Provenance::Measure, _)
+                if measure != CREATIVITY && measure.starts_with(CREATIVITY) =>
+            {
+                return None;
+            }
             // These are the same under every measurement.
             (Provenance::Measure, "gzip_ratio" | "tokens" | "words") if !measurement.is_empty() => {
                 return None;
@@ -214,7 +221,9 @@ impl Study<'_> {
         let (predictor, total) = totals
             .into_iter()
             .reduce(|best, next| if next.1.abs() > best.1.abs() + 1e-9 { next } else { best })?;
-        Some(Signed { predictor, sign: if total < 0.0 { -1.0 } else { 1.0 } })
+        // A score says which way is better, so disagreement must not pass for agreement.
+        let is_score = predictor.is_fixed && predictor.name.ends_with(CREATIVITY);
+        Some(Signed { predictor, sign: if total < 0.0 && !is_score { -1.0 } else { 1.0 } })
     }
 
     pub(super) fn rows(&self, bootstrap: &Bootstrap, baseline: Option<Signed>) -> Vec<Row> {

@@ -29,6 +29,8 @@ pub enum Table {
     Ratings,
     /// A row for each intervention of the guard
     Events,
+    /// A row for each prompt and condition with several samples: how much they differ
+    Diversity,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

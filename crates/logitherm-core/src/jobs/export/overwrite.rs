@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{Settings, Table, tables::View};
-use crate::{Error, Result, error::InFile, input::Origin, run::RunFile};
+use crate::{Error, Result, creativity, error::InFile, input::Origin, run::RunFile};
 
 const MAX_FIRST_LINE: u64 = 16 << 20;
 
@@ -49,13 +49,16 @@ fn is_plain_export(run: &RunFile, line: &[u8]) -> Result<bool> {
             .map(str::to_owned)
             .collect(),
     };
-    for table in [Table::Tokens, Table::Ratings, Table::Events, Table::Samples] {
+    for table in [Table::Tokens, Table::Ratings, Table::Events, Table::Diversity, Table::Samples] {
         let settings = Settings { table, ..Settings::default() };
         let columns: Vec<String> =
             View::new(run, &settings)?.columns.into_iter().map(|column| column.name).collect();
-        // A colon marks a further measurement, which another run may have had.
+        // A colon marks a further measurement. That, or a score, is what another run may have had.
         let is_ours = |name: &String| {
             name.contains(':')
+                || creativity::is_measure(name)
+                || name == creativity::CREATIVITY
+                    && names.iter().any(|name| name == creativity::FORMULA)
                 || columns.iter().any(|column| column == name.trim_start_matches('\''))
         };
         if names.starts_with(&columns[..4]) && names.iter().all(is_ours) {

@@ -4,9 +4,12 @@ use std::collections::HashMap;
 
 use super::{Settings, Table};
 use crate::{
-    Cell, Feature, Result,
+    Cell, Feature, Result, diversity,
     error::require,
-    jobs::samples::{FIXED_COLUMNS, SampleTable},
+    jobs::{
+        samples::{FIXED_COLUMNS, SampleTable},
+        variety,
+    },
     measures::{COLLAPSE_KIND, COLLAPSE_POSITION},
     run::{EXACT, Key, RunFile},
 };
@@ -78,6 +81,13 @@ const EVENT_COLUMNS: [(&str, Kind); 4] = [
     ("details", Kind::Text),
 ];
 
+const DIVERSITY_COLUMNS: [(&str, Kind); 4] = [
+    ("prompt_id", Kind::Text),
+    ("temperature", Kind::Number),
+    ("samplers", Kind::Text),
+    ("samples", Kind::Integer),
+];
+
 /// One table of a run, as it was when the view was made.
 pub(super) struct View<'a> {
     run: &'a RunFile,
@@ -87,6 +97,8 @@ pub(super) struct View<'a> {
     pub samples: Vec<Key>,
     pub columns: Vec<Column>,
     places: HashMap<String, usize>,
+    /// For the diversity table, each group of samples under its first.
+    siblings: HashMap<Key, Vec<Key>>,
 }
 
 impl<'a> View<'a> {
@@ -111,6 +123,10 @@ impl<'a> View<'a> {
             Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
             Table::Ratings => RATING_COLUMNS.to_vec(),
             Table::Events => EVENT_COLUMNS.to_vec(),
+            Table::Diversity => DIVERSITY_COLUMNS
+                .into_iter()
+                .chain(diversity::MEASURES.map(|name| (name, Kind::Number)))
+                .collect(),
         };
         let mut view = Self {
             run,
@@ -123,9 +139,14 @@ impl<'a> View<'a> {
                 .map(|(name, kind)| Column { name: name.to_owned(), kind })
                 .collect(),
             places: HashMap::new(),
+            siblings: HashMap::new(),
         };
         if view.table == Table::Samples {
             view.discover_columns()?;
+        }
+        if view.table == Table::Diversity {
+            let groups = variety::siblings(run, &view.samples)?;
+            view.siblings = groups.into_iter().map(|group| (group[0], group)).collect();
         }
         view.places = view.columns.iter().map(|column| column.name.clone()).zip(0..).collect();
         Ok(view)
@@ -183,6 +204,20 @@ impl<'a> View<'a> {
                     fixed.into_iter().chain(features).collect()
                 });
                 Ok(rows.collect())
+            }
+            Table::Diversity => {
+                let Some(siblings) = self.siblings.get(&key) else { return Ok(Vec::new()) };
+                let sample = self.run.sample(key)?;
+                let prompt = sample.prompt.map(|key| self.run.prompt(key)).transpose()?;
+                let condition = self.sample_table.condition(sample.condition)?;
+                let fixed = [
+                    prompt.as_ref().map(|stored| &*stored.prompt.id).into(),
+                    condition.temperature.clone().map(Cell::Temperature).into(),
+                    Cell::Text(condition.sampling.flags().join(" ").replace("--", "")),
+                    siblings.len().into(),
+                ];
+                let measures = variety::among(self.run, siblings)?.0.into_iter();
+                Ok(vec![fixed.into_iter().chain(measures.map(|(_, cell)| cell)).collect()])
             }
             Table::Events => {
                 let (id, events) =

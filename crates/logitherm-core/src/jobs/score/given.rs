@@ -23,7 +23,13 @@ pub fn of_texts(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let start = Instant::now();
-    complete(&Given::open(source, texts, settings, output, observer)?, source, start, observer)
+    complete(
+        &Given::open(source, texts, settings, output, observer)?,
+        settings,
+        source,
+        start,
+        observer,
+    )
 }
 
 struct Given<'a> {
@@ -141,6 +147,14 @@ fn reserve_rows(run: &RunFile, texts: &Texts) -> Result<i64> {
 impl Work for Given<'_> {
     fn run(&self) -> &RunFile {
         &self.run
+    }
+
+    fn framing(&self) -> &Framing {
+        &self.framing
+    }
+
+    fn creative_measurement(&self) -> &str {
+        EXACT
     }
 
     fn measurements(&self) -> Vec<String> {

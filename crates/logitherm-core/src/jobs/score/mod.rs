@@ -1,17 +1,20 @@
 //! Measures text that already exists: texts from any author, or the samples of a run.
 
+mod creative;
 mod given;
 mod stored;
 
 use std::{path::PathBuf, time::Instant};
 
+pub use creative::{Appraisal, Creativity};
 pub use given::of_texts;
 use serde::{Deserialize, Serialize};
 pub use stored::{is_run, model_of, of_run};
 
+use self::creative::Appraiser;
 use super::Summary;
 use crate::{
-    Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature, Unit,
+    Formula, Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature, Unit,
     error::require,
     run::{Key, RunFile},
     source::{Batch, Gauge, Passage, Scoring, Source},
@@ -43,17 +46,28 @@ pub struct Settings {
     /// For a run, what to call the new measurement [default: from what sets it apart]
     #[cfg_attr(feature = "clap", arg(long))]
     pub name: Option<String>,
+    /// Weigh creativity by this file from `fit` [default: the built-in formula for the model]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE", visible_alias = "fit"))]
+    pub formula: Option<PathBuf>,
+    /// Leave out the creativity score, and the short second pass that it takes
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "formula"))]
+    pub no_creativity: bool,
 }
 
 impl Settings {
     /// The jobs do this too. Call it first to fail before a model is loaded.
     pub fn validate(&self) -> Result<()> {
+        self.own_formula(&crate::Silent)?;
         require(self.limit != Some(0), "--limit must be at least 1")?;
         require(!self.head.contains(&0), "--head must be at least 1")?;
         require(
             self.name.as_ref().is_none_or(|name| !name.is_empty() && !name.contains(':')),
             "--name must be a word with no colon",
         )
+    }
+
+    fn own_formula(&self, observer: &dyn Observer) -> Result<Option<Formula>> {
+        self.formula.as_ref().map(|path| Formula::read(path, observer)).transpose()
     }
 
     fn gauge(&self, own: Option<Temperature>, samplers: Samplers, head: Option<usize>) -> Gauge {
@@ -82,8 +96,13 @@ pub struct Outcome {
     pub scored_samples: usize,
     /// The texts' own tokens, not their prompts'.
     pub scored_tokens: usize,
+    /// Those that were read again for the creativity score.
+    pub reread_tokens: usize,
     pub seconds: f64,
+    /// Of both kinds.
     pub tokens_per_second: Option<f64>,
+    /// None where no text was given a score.
+    pub creativity: Option<Creativity>,
     #[serde(flatten)]
     pub summary: Summary,
 }
@@ -91,7 +110,10 @@ pub struct Outcome {
 /// What differs between texts and a run: where requests come from and where results go.
 trait Work {
     fn run(&self) -> &RunFile;
+    fn framing(&self) -> &Framing;
     fn measurements(&self) -> Vec<String>;
+    /// The measurement that creativity goes in. It has no temperature, so once a model is enough.
+    fn creative_measurement(&self) -> &str;
     /// The items that are not measured yet, with those of a prompt together.
     fn pending(&self) -> Result<Vec<usize>>;
     fn request(&self, item: usize) -> Result<Scoring>;
@@ -102,6 +124,7 @@ trait Work {
 
 fn complete(
     work: &dyn Work,
+    settings: &Settings,
     source: &mut dyn Source,
     start: Instant,
     observer: &dyn Observer,
@@ -121,7 +144,15 @@ fn complete(
     };
     let outcome = source.score(Batch { requests, done, observer });
     outcome.map_err(|cause| cause.unfinished(&run.path, scored_samples, "texts"))?;
-    let (seconds, samples) = (start.elapsed().as_secs_f64(), work.samples()?);
+    let (samples, mut reread_tokens, mut creativity) = (work.samples()?, 0, None);
+    if !settings.no_creativity {
+        let appraiser = Appraiser::new(run, work.framing(), source, settings, observer)?;
+        let name = work.creative_measurement();
+        reread_tokens = (appraiser.appraise(&samples, name, source, observer))
+            .map_err(|cause| cause.unfinished(&run.path, samples.len(), "measurements"))?;
+        creativity = Some(appraiser.report(&samples, name)?);
+    }
+    let (seconds, tokens) = (start.elapsed().as_secs_f64(), scored_tokens + reread_tokens);
     Ok(Outcome {
         run: run.path.clone(),
         model: source.identity().name.clone(),
@@ -130,7 +161,9 @@ fn complete(
         scored_samples,
         scored_tokens,
         seconds,
-        tokens_per_second: (scored_tokens > 0).then(|| scored_tokens as f64 / seconds),
+        reread_tokens,
+        creativity,
+        tokens_per_second: (tokens > 0).then(|| tokens as f64 / seconds),
         summary: Summary::of(run, samples)?,
     })
 }

@@ -48,7 +48,7 @@ pub fn of_run(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let start = Instant::now();
-    complete(&Stored::open(source, run, settings, observer)?, source, start, observer)
+    complete(&Stored::open(source, run, settings, observer)?, settings, source, start, observer)
 }
 
 struct Stored {
@@ -58,6 +58,7 @@ struct Stored {
     /// Of the measurement over the whole vocabulary, and of the one over the head.
     names: [String; 2],
     has_head: bool,
+    is_own_model: bool,
     at_own_temperature: bool,
     samples: Vec<(Key, Gauge)>,
 }
@@ -152,6 +153,7 @@ impl Stored {
             framing,
             model,
             names,
+            is_own_model,
             has_head: !settings.head.is_empty(),
             at_own_temperature: settings.temperature.is_none(),
             samples,
@@ -174,6 +176,14 @@ fn names(settings: &Settings, other_model: Option<String>) -> [String; 2] {
 impl Work for Stored {
     fn run(&self) -> &RunFile {
         &self.run
+    }
+
+    fn framing(&self) -> &Framing {
+        &self.framing
+    }
+
+    fn creative_measurement(&self) -> &str {
+        if self.is_own_model { EXACT } else { &self.names[0] }
     }
 
     fn measurements(&self) -> Vec<String> {

@@ -1,0 +1,20 @@
+//! The creativity score: signals read from a text, and a small formula over them.
+//! docs/creativity.md gives the method, and what the score is good for.
+
+mod formula;
+mod ridge;
+mod signals;
+
+pub use formula::{Formula, Part};
+pub(crate) use signals::{Evidence, SIGNALS, Signals, excerpts};
+
+pub(crate) const CREATIVITY: &str = "creativity";
+/// The measure that names the formula behind a score.
+pub(crate) const FORMULA: &str = "creativity_formula";
+pub(crate) const UNCALIBRATED: &str = "uncalibrated";
+const SIGNAL: &str = "signal.";
+
+/// Whether a column is one of those that come with the score.
+pub(crate) fn is_measure(name: &str) -> bool {
+    name == FORMULA || name.starts_with(SIGNAL) || name.starts_with("creativity.")
+}

@@ -1,0 +1,103 @@
+//! A run's columns and ratings, ready to be evaluated.
+
+use super::{
+    Kind, MAX_RESAMPLES, MAX_SPLITS, Outcome, Settings, Split, Study, frame::Frame,
+    ratings::Ratings, rows::Predictor,
+};
+use crate::{
+    Observer, Result,
+    error::require,
+    jobs::group_by,
+    run::{Key, RunFile},
+    stats::Groups,
+};
+
+pub(in crate::jobs) struct Material<'a> {
+    /// Every column has a value for each of these.
+    pub samples: Vec<Key>,
+    frame: Frame,
+    ratings: Ratings,
+    predictors: Vec<Predictor>,
+    /// Those that are rated, and pass the filters.
+    texts: Vec<usize>,
+    settings: &'a Settings,
+}
+
+impl<'a> Material<'a> {
+    pub fn gather(run: &RunFile, settings: &'a Settings, observer: &dyn Observer) -> Result<Self> {
+        require(
+            (1..=MAX_RESAMPLES).contains(&settings.resamples),
+            format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
+        )?;
+        let samples = run.sample_keys()?;
+        let mut frame = Frame::read(run, &samples, observer)?;
+        let ratings = Ratings::gather(run, &samples, &frame.names(), settings, observer)?;
+        settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
+        let mut predictors = Predictor::all(&frame, observer);
+        if let Some(name) = &settings.feature {
+            let column = frame.column(name)?;
+            let fixed = predictors.iter_mut().find(|predictor| predictor.name == column.name);
+            let cause = format!("`{name}` is not a column of numbers that could predict a rating");
+            fixed.ok_or(crate::Error::Usage(cause))?.is_fixed = true;
+        }
+        let mut texts: Vec<usize> =
+            (0..samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
+        for filter in &settings.filters {
+            filter.apply(&frame, &mut texts)?;
+        }
+        Ok(Self { samples, frame, ratings, predictors, texts, settings })
+    }
+
+    fn study(&self, texts: &[usize]) -> Study<'_> {
+        let groups = self.frame.groups(texts, self.settings.pooled);
+        Study::new(groups, &self.predictors, &self.ratings, self.settings)
+    }
+
+    /// The rated texts of each prompt, and every text's combined rating.
+    pub fn rated(&self) -> (Groups, Vec<f64>) {
+        let Study { groups, target, .. } = self.study(&self.texts);
+        (groups, target)
+    }
+
+    /// Adds a column, as the feature that is put to the test.
+    pub fn put_to_test(&mut self, name: &str, values: Vec<f64>) {
+        self.predictors.push(Predictor {
+            name: name.into(),
+            kind: Kind::Feature,
+            values,
+            is_fixed: true,
+        });
+    }
+
+    pub fn evaluate(self, observer: &dyn Observer) -> Result<Outcome> {
+        let Self { frame, texts, settings, .. } = &self;
+        let evaluate = |texts: &[usize]| observer.check().map(|()| self.study(texts).evaluate());
+        let mut splits = Vec::new();
+        if let Some(name) = &settings.by {
+            let column = frame.column(name)?;
+            let parts = group_by(texts.iter().map(|&text| Some(column.cells[text].to_string())));
+            require(
+                parts.len() <= MAX_SPLITS,
+                format!("--by takes at most {MAX_SPLITS} values, and `{name}` has {}", parts.len()),
+            )?;
+            for part in parts {
+                let part: Vec<usize> = part.into_iter().map(|index| texts[index]).collect();
+                splits.push(Split {
+                    column: column.name.clone(),
+                    value: column.cells[part[0]].clone(),
+                    evaluation: evaluate(&part)?,
+                });
+            }
+        }
+        let overall = evaluate(texts)?;
+        Ok(Outcome {
+            raters: self.ratings.rater_count(),
+            criteria: self.ratings.criteria,
+            panels: self.ratings.panels,
+            combine: self.settings.combine,
+            pooled: self.settings.pooled,
+            overall,
+            splits,
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! Diversity within a run: among the samples that one condition gave for one prompt.
+
+use crate::{
+    Cells, Result, diversity,
+    run::{Key, RunFile},
+};
+
+/// The samples that are compared with each other. One alone is compared with nothing.
+pub(super) fn siblings(run: &RunFile, samples: &[Key]) -> Result<Vec<Vec<Key>>> {
+    let place = |&key: &Key| run.sample(key).map(|sample| Some((sample.prompt?, sample.condition)));
+    let groups = super::group_by(samples.iter().map(place).collect::<Result<Vec<_>>>()?);
+    let keys = |group: Vec<usize>| group.into_iter().map(|index| samples[index]).collect();
+    Ok(groups.into_iter().filter(|group| group.len() > 1).map(keys).collect())
+}
+
+pub(super) fn among(run: &RunFile, siblings: &[Key]) -> Result<Cells> {
+    let texts = siblings.iter().map(|&key| Ok(run.sample(key)?.text));
+    Ok(diversity::of(&texts.collect::<Result<Vec<_>>>()?))
+}
