@@ -32,3 +32,16 @@ impl dyn Observer + '_ {
 pub struct Silent;
 
 impl Observer for Silent {}
+
+/// Passes on all but progress, for a job that counts its own in other units.
+pub(crate) struct Quiet<'a>(pub &'a dyn Observer);
+
+impl Observer for Quiet<'_> {
+    fn notice(&self, message: &str) {
+        self.0.notice(message);
+    }
+
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}

@@ -21,3 +21,11 @@ pub(crate) fn make_parent(target: &Path) -> Result<&Path> {
     std::fs::create_dir_all(folder).in_file(folder)?;
     Ok(folder)
 }
+
+/// Writes a small file whole.
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let mut file = draft(path)?;
+    serde_json::to_writer_pretty(&mut file, value).in_file(path)?;
+    std::io::Write::write_all(&mut file, b"\n").in_file(path)?;
+    file.persist(path).map(drop).in_file(path)
+}

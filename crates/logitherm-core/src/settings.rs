@@ -144,6 +144,16 @@ impl Framing {
         self.on(source, observer)?.input(&Prompt { text: prompt.to_owned(), ..Prompt::default() })
     }
 
+    /// As [`Self::input`], with the writer told in which sense to take the prompt.
+    pub(crate) fn input_under(&self, prompt: &Prompt, reading: Option<&str>) -> Result<Input> {
+        let text = match reading {
+            None => return self.input(prompt),
+            Some(reading) if self.raw => format!("Theme: {reading}\n\n{}", prompt.text),
+            Some(reading) => format!("{}\nMake it about {reading}.", prompt.text),
+        };
+        self.input(&Prompt { text, ..Prompt::default() })
+    }
+
     pub(crate) fn input(&self, prompt: &Prompt) -> Result<Input> {
         let mut messages = match (&prompt.messages, self.raw) {
             (None, true) => return Ok(Input::Raw(prompt.text.clone())),

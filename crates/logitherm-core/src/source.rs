@@ -236,6 +236,13 @@ pub struct Passage {
     pub discarded_tokens: usize,
 }
 
+impl Passage {
+    /// The tokens that writing it took.
+    pub fn cost(&self) -> usize {
+        self.tokens.len() + self.discarded_tokens
+    }
+}
+
 impl Event {
     /// The temperature that the guard chose for this position, if that is what it did.
     pub fn temperature(&self) -> Option<Temperature> {

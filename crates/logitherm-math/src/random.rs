@@ -55,6 +55,11 @@ impl RandomStream {
         ((u128::from(u64::from_le_bytes(self.words[self.used - 1])) * limit as u128) >> 64) as usize
     }
 
+    /// A number from 0 up to 1.
+    pub fn fraction(&mut self) -> f64 {
+        self.below(1 << 31) as f64 / f64::from(1u32 << 31)
+    }
+
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         for last in (1..items.len()).rev() {
             items.swap(last, self.below(last + 1));

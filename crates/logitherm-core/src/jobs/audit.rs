@@ -9,6 +9,7 @@ use super::{Writing, group_by};
 use crate::{
     Feature, Observer, Result, Temperature, Unit,
     error::require,
+    observer::Quiet,
     source::{Gauge, Generation, Input, Passage, Source, Steering, Token, in_order},
 };
 
@@ -173,15 +174,6 @@ pub fn run(
         near_ties,
         generated_tokens,
     })
-}
-
-/// Passes on cancellation alone, since progress here counts runs and not tokens.
-struct Quiet<'a>(&'a dyn Observer);
-
-impl Observer for Quiet<'_> {
-    fn cancelled(&self) -> bool {
-        self.0.cancelled()
-    }
 }
 
 /// Another request of another length, which ends at some point during the runs beside it.

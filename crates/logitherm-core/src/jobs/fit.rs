@@ -1,9 +1,6 @@
 //! Fits the creativity score to a run's ratings.
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use logitherm_math::RandomStream;
 use serde::{Deserialize, Serialize};
@@ -12,8 +9,8 @@ use super::evaluate::{self, Material};
 use crate::{
     Error, Estimate, Formula, Observer, Result, Silent,
     creativity::Signals,
-    error::{InFile, require},
-    output::draft,
+    error::require,
+    output::write_json,
     run::{EXACT, RunFile},
     source::Identity,
     stats::Groups,
@@ -167,9 +164,7 @@ fn folds(groups: &Groups, over_texts: bool, seed: u64) -> Vec<Vec<usize>> {
 
 /// It may replace an earlier formula, and nothing else.
 fn save(formula: &Formula, run: &Path, output: Option<&Path>) -> Result<PathBuf> {
-    let text = serde_json::to_string_pretty(formula).expect("it is plain data")
-        + "
-";
+    let text = format!("{formula:?}");
     let beside =
         || run.with_extension(format!("{}.json", &blake3::hash(text.as_bytes()).to_hex()[..6]));
     let path = output.map_or_else(beside, Path::to_owned);
@@ -179,8 +174,5 @@ fn save(formula: &Formula, run: &Path, output: Option<&Path>) -> Result<PathBuf>
             "this file holds something else, and `fit` replaces only a formula",
         ));
     }
-    let mut file = draft(&path)?;
-    file.write_all(text.as_bytes()).in_file(&path)?;
-    file.persist(&path).in_file(&path)?;
-    Ok(path)
+    write_json(&path, formula).map(|()| path)
 }

@@ -143,7 +143,7 @@ pub fn run(
         };
         let request = settings.writing.request(input.clone(), gauge, 0, steering);
         let passage = in_order([request], observer, |batch| source.generate(batch))?.remove(0);
-        generated_tokens += passage.tokens.len() + passage.discarded_tokens;
+        generated_tokens += passage.cost();
         match schema.as_ref().map(|schema| schema.check(&passage.text)).transpose() {
             // A number that was cut short still reads as one.
             Ok(value)

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod check;
 pub mod cliff;
+pub mod dials;
 pub mod evaluate;
 pub mod explain;
 pub mod export;

@@ -68,33 +68,39 @@ impl Writing {
 
 /// A condition as the run has it.
 #[derive(Clone, Copy)]
-pub(super) struct Setting {
+pub(super) struct Setting<'a> {
     key: Key,
     pub gauge: Gauge,
     sampling: Sampling,
+    reading: Option<&'a str>,
 }
 
 /// One sample to be had: an index into the prompts, a setting, and a sample number.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct Slot<'a> {
     pub prompt: usize,
-    pub setting: Setting,
+    pub setting: Setting<'a>,
     pub number: u32,
 }
 
-impl Setting {
+impl<'a> Setting<'a> {
     pub fn add(
         run: &RunFile,
         temperature: &TypedTemperature,
         sampling: Sampling,
         head: Option<usize>,
+        reading: Option<&'a str>,
     ) -> Result<Self> {
-        let key =
-            run.add_condition(&Condition { temperature: Some(temperature.clone()), sampling })?;
+        let key = run.add_condition(&Condition {
+            temperature: Some(temperature.clone()),
+            sampling,
+            reading: reading.map(str::to_owned),
+        })?;
         Ok(Self {
             key,
             gauge: Gauge { temperature: temperature.value, samplers: sampling.samplers, head },
             sampling,
+            reading,
         })
     }
 }
@@ -103,7 +109,7 @@ impl Setting {
 pub(super) struct Recorder<'a> {
     pub run: RunFile,
     writing: &'a Writing,
-    framing: Framing,
+    pub framing: Framing,
     model: Key,
     prompts: Vec<(Key, &'a Prompt)>,
     pub stop_at_gibberish: bool,
@@ -193,7 +199,14 @@ impl<'a> Recorder<'a> {
             .iter()
             .map(|flag| format!("_{}", flag[2..].replace(' ', "")))
             .collect();
-        format!("{}_t{}{samplers}_{number}", self.prompts[prompt].1.id, setting.gauge.temperature)
+        let reading = setting
+            .reading
+            .map(|reading| format!("_r{}", &blake3::hash(reading.as_bytes()).to_hex()[..8]))
+            .unwrap_or_default();
+        format!(
+            "{}_t{}{samplers}{reading}_{number}",
+            self.prompts[prompt].1.id, setting.gauge.temperature
+        )
     }
 
     pub fn find(&self, slot: Slot) -> Result<Option<Key>> {
@@ -201,11 +214,11 @@ impl<'a> Recorder<'a> {
     }
 
     /// Fills those of the slots `slot(0)` to `slot(count - 1)` that are empty, and adds to `tally`.
-    pub fn fill(
+    pub fn fill<'s>(
         &self,
         source: &mut dyn Source,
         count: usize,
-        slot: impl Fn(usize) -> Slot,
+        slot: impl Fn(usize) -> Slot<'s>,
         tally: &mut Tally,
         observer: &dyn Observer,
     ) -> Result<()> {
@@ -222,7 +235,7 @@ impl<'a> Recorder<'a> {
             Ok(Some((
                 tag,
                 self.writing.request(
-                    self.framing.input(self.prompts[prompt].1)?,
+                    self.framing.input_under(self.prompts[prompt].1, setting.reading)?,
                     setting.gauge,
                     number,
                     steering,
@@ -234,10 +247,7 @@ impl<'a> Recorder<'a> {
                 passages.iter().try_for_each(|(tag, passage)| self.store(slot(*tag), passage))
             })?;
             tally.samples += passages.len();
-            tally.tokens += passages
-                .iter()
-                .map(|(_, passage)| passage.tokens.len() + passage.discarded_tokens)
-                .sum::<usize>();
+            tally.tokens += passages.iter().map(|(_, passage)| passage.cost()).sum::<usize>();
             Ok(())
         };
         let requests = &mut (0..count).filter_map(|tag| request(tag).transpose());

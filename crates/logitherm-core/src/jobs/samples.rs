@@ -40,7 +40,8 @@ impl<'a> SampleTable<'a> {
         let sample = self.run.sample(key)?;
         let prompt =
             sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
-        let Condition { temperature, sampling } = self.condition(sample.condition)?.clone();
+        let Condition { temperature, sampling, reading } =
+            self.condition(sample.condition)?.clone();
         let fixed = [
             Cell::Text(sample.id),
             prompt.as_ref().map(|prompt| prompt.id.as_str()).into(),
@@ -52,6 +53,7 @@ impl<'a> SampleTable<'a> {
         ];
         let mut cells = Cells(FIXED_COLUMNS.map(str::to_owned).into_iter().zip(fixed).collect());
         cells.0.extend(sampling.cells().0);
+        cells.0.extend(reading.map(|reading| ("reading".into(), Cell::Text(reading))));
         let first_measure = cells.0.len();
         for (_, measurement) in self.run.measurements(key)? {
             let temperature = ("q_temperature".to_owned(), measurement.temperature.value().into());

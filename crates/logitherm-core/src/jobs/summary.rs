@@ -35,6 +35,8 @@ pub struct Summary {
 pub struct ConditionSummary {
     pub temperature: Option<TypedTemperature>,
     pub samplers: Sampling,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<String>,
     pub samples: usize,
     /// Means over the samples, named as the columns of the `samples` table are. Those of the
     /// `diversity` table are means over the prompts.
@@ -89,6 +91,7 @@ impl Summary {
             Some(ConditionSummary {
                 temperature: condition.temperature,
                 samplers: condition.sampling,
+                reading: condition.reading,
                 samples,
                 means: Cells(means.collect()),
                 example,

@@ -132,7 +132,7 @@ pub fn run(
         Recorder::open(source, prompts, settings.limit, &settings.writing, definition, observer)?;
     let run = &recorder.run;
     let each = temperatures.iter().flat_map(|&(typed, head)| {
-        samplings.iter().map(move |&sampling| Setting::add(run, typed, sampling, head))
+        samplings.iter().map(move |&sampling| Setting::add(run, typed, sampling, head, None))
     });
     let stored: Vec<Setting> = run.transaction(|| each.collect())?;
     let slot = |at: usize| Slot {

@@ -72,9 +72,9 @@ impl RunFile {
     }
 
     pub fn conditions(&self) -> Result<Vec<(Key, Condition)>> {
-        self.rows("SELECT key, temperature_text, samplers, guard IS NOT NULL FROM conditions ORDER BY key", [], |row| {
-            let (key, temperature, Json(samplers), guard) = row.try_into()?;
-            Ok((key, Condition { temperature, sampling: Sampling::from_stored(&samplers, guard) }))
+        self.rows("SELECT key, temperature_text, samplers, guard IS NOT NULL, reading FROM conditions ORDER BY key", [], |row| {
+            let (key, temperature, Json(samplers), guard, reading) = row.try_into()?;
+            Ok((key, Condition { temperature, sampling: Sampling::from_stored(&samplers, guard), reading }))
         })
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct StoredPrompt {
 pub(crate) struct Condition {
     pub temperature: Option<TypedTemperature>,
     pub sampling: Sampling,
+    /// The sense in which the writer was told to take the prompt.
+    pub reading: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -135,11 +135,10 @@ impl RunFile {
         let text = condition.temperature.as_ref().map(ToString::to_string);
         let (samplers, guard) =
             (Json(condition.sampling.sampler_cells()), condition.sampling.guard.then_some("{}"));
-        let query =
-            "SELECT key FROM conditions WHERE temperature IS ? AND samplers = ? AND guard IS ?";
-        match self.find(query, params![value, samplers, guard])? {
+        let query = "SELECT key FROM conditions WHERE temperature IS ? AND samplers = ? AND guard IS ? AND reading IS ?";
+        match self.find(query, params![value, samplers, guard, condition.reading])? {
             Some(key) => Ok(key),
-            None => self.insert("INSERT INTO conditions (temperature, temperature_text, samplers, guard) VALUES (?, ?, ?, ?)", params![value, text, samplers, guard]),
+            None => self.insert("INSERT INTO conditions (temperature, temperature_text, samplers, guard, reading) VALUES (?, ?, ?, ?, ?)", params![value, text, samplers, guard, condition.reading]),
         }
     }
 

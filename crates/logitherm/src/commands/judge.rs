@@ -75,12 +75,9 @@ fn describe(outcome: &judge::Outcome) -> String {
     let mut rows = vec![
         [header.to_owned()]
             .into_iter()
-            .chain(
-                outcome
-                    .conditions
-                    .iter()
-                    .map(|condition| label(&condition.temperature, &condition.samplers)),
-            )
+            .chain(outcome.conditions.iter().map(|condition| {
+                label(&condition.temperature, &condition.samplers, &condition.reading)
+            }))
             .collect(),
     ];
     for (criterion, _) in outcome.conditions.iter().take(1).flat_map(|condition| &condition.means.0)

@@ -3,6 +3,7 @@
 mod audit;
 mod check;
 mod cliff;
+mod dials;
 mod evaluate;
 mod explain;
 mod export;
@@ -32,6 +33,8 @@ pub enum Command {
     Cliff(cliff::Arguments),
     /// Is greedy decoding really deterministic, and where would it break?
     Audit(audit::Arguments),
+    /// Use one temperature for reading a prompt, and another for writing
+    Dials(dials::Arguments),
     /// Measure texts from any author, or the samples of a run, and score their creativity
     Score(score::Arguments),
     /// Have models rate or rank the samples of a run
@@ -60,6 +63,7 @@ impl Command {
             Self::Judge(arguments) => arguments.run(console),
             Self::Evaluate(arguments) => arguments.run(console),
             Self::Fit(arguments) => arguments.run(console),
+            Self::Dials(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
         };

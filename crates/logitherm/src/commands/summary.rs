@@ -9,13 +9,18 @@ use crate::display::{BOLD, DIM, excerpt, number, percent, printable, table, wrap
 
 const MAX_COLUMNS: usize = 40;
 
-pub fn label(temperature: &Option<TypedTemperature>, samplers: &Sampling) -> String {
+pub fn label(
+    temperature: &Option<TypedTemperature>,
+    samplers: &Sampling,
+    reading: &Option<String>,
+) -> String {
     let temperature = temperature
         .as_ref()
         .map_or_else(|| "All texts".into(), |temperature| format!("T = {temperature}"));
     [temperature]
         .into_iter()
         .chain(samplers.flags().iter().map(|flag| flag[2..].to_owned()))
+        .chain(reading.iter().map(|reading| excerpt(reading, 16)))
         .collect::<Vec<_>>()
         .join(", ")
 }
@@ -42,10 +47,9 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
             .then(|| labels.into_iter().chain(values.into_iter().map(show)).collect())
     };
     let header = ["On average".to_owned(), "feature".to_owned()].into_iter().chain(
-        summary
-            .conditions
-            .iter()
-            .map(|condition| label(&condition.temperature, &condition.samplers)),
+        summary.conditions.iter().map(|condition| {
+            label(&condition.temperature, &condition.samplers, &condition.reading)
+        }),
     );
     let rows = [
         Some(header.collect()),
@@ -81,7 +85,7 @@ pub fn examples(summary: &Summary) -> String {
         if let Some(example) = &condition.example {
             text += &format!(
                 "  {BOLD}{}{BOLD:#}\n{}\n",
-                label(&condition.temperature, &condition.samplers),
+                label(&condition.temperature, &condition.samplers, &condition.reading),
                 wrap(&excerpt(example, 260), "  ")
             );
         }

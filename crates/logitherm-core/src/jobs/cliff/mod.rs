@@ -252,7 +252,7 @@ impl Prober<'_> {
                 .entry((prompt, temperature.to_bits()))
                 .and_modify(|number| *number += 1)
                 .or_insert(0);
-            Ok(Slot { prompt, setting: Setting::add(run, &typed, *sampling, None)?, number })
+            Ok(Slot { prompt, setting: Setting::add(run, &typed, *sampling, None, None)?, number })
         };
         let slots: Vec<Slot> = run.transaction(|| wanted.iter().map(slot).collect())?;
         let before = tally.samples;

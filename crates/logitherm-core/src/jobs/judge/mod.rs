@@ -79,6 +79,8 @@ pub struct Outcome {
 pub struct ConditionMeans {
     pub temperature: Option<TypedTemperature>,
     pub samplers: Sampling,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<String>,
     /// By criterion, the mean score, or the mean rank.
     pub means: Cells,
 }
@@ -291,6 +293,7 @@ impl<'a> Judge<'a> {
             Some(ConditionMeans {
                 temperature: condition.temperature,
                 samplers: condition.sampling,
+                reading: condition.reading,
                 means: Cells(values.remove(&key)?.into_iter().map(mean).collect()),
             })
         });

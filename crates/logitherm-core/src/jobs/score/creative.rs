@@ -1,5 +1,7 @@
 //! Measured samples gain a creativity score.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::Settings;
@@ -40,6 +42,8 @@ pub(super) struct Appraiser<'a> {
     formula: Formula,
     /// What the run calls the formula.
     label: String,
+    /// The conditions whose samples were measured under a reading, which is not in their prompt.
+    under_readings: HashSet<Key>,
 }
 
 /// What is known of a sample before the model reads any of it again.
@@ -70,7 +74,10 @@ impl<'a> Appraiser<'a> {
                 formula.model, model.name
             ));
         }
-        Ok(Self { run, framing, formula, label })
+        let conditions = run.conditions()?.into_iter();
+        let under_readings =
+            conditions.filter_map(|(key, condition)| condition.reading.and(Some(key))).collect();
+        Ok(Self { run, framing, formula, label, under_readings })
     }
 
     /// Scores each sample in its measurement `name`, and returns the tokens that this took.
@@ -153,7 +160,8 @@ impl<'a> Appraiser<'a> {
         // The score depends on the text alone, and a sampler may have spelt it in other tokens.
         let (spelling, mut tokens) = (source.spell(&sample.text)?, self.run.tokens(measurement)?);
         tokens.truncate(spelling.len());
-        let is_usable = tokens.iter().map(|token| token.id).eq(spelling.into_iter().map(Some));
+        let is_usable = !self.under_readings.contains(&sample.condition)
+            && tokens.iter().map(|token| token.id).eq(spelling.into_iter().map(Some));
         Ok(Case {
             measurement,
             prompt: prompt.map(|stored| stored.prompt).unwrap_or_default(),

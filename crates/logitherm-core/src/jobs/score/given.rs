@@ -95,6 +95,7 @@ impl<'a> Given<'a> {
                 let condition = run.add_condition(&Condition {
                     temperature: text.temperature.clone(),
                     sampling: Default::default(),
+                    reading: None,
                 })?;
                 let prompt = text.prompt.map(|index| prompt_keys[index]);
                 reconcile(&run, text, prompt, condition)?;
