@@ -53,7 +53,7 @@ def main() -> None:
     for (method, flags), marker in zip(METHODS.items(), "os^vD", strict=True):
         run = job.out / f"{method}.db"
         result("sweep", *shared, *flags, "-o", run)
-        result("score", run, "-m", MEDIUM, "--name", "larger")
+        result("score", run, "-m", MEDIUM, "--name", "larger", "--no-creativity")
         settings: dict[tuple[float, object], list[Row]] = {}
         for row in samples(run):
             settings.setdefault((row["temperature"], row.get(method)), []).append(row)

@@ -29,8 +29,9 @@ def main() -> None:
     report("T = 1.5", hot)
     report("T = 1.5, all 200 tokens", [row for row in hot if row["tokens"] == 200])
     for index, texts in enumerate(job.texts):
-        result("score", texts, "-m", job.model, "-o", folder / f"texts-{index}.db")
-        report(texts.name, samples(folder / f"texts-{index}.db"))
+        run = folder / f"texts-{index}.db"
+        result("score", texts, "-m", job.model, "--no-creativity", "-o", run)
+        report(texts.name, samples(run))
 
 
 if __name__ == "__main__":

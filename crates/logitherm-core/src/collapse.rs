@@ -78,18 +78,22 @@ impl Watch {
     }
 
     pub fn push(&mut self, token: &Token) {
+        self.push_as(&token.bytes, token.features[Feature::LogprobP]);
+    }
+
+    pub fn push_as(&mut self, bytes: &[u8], log_probability: f64) {
         let position = self.tokens.len();
         if self.evidence == 0.0 {
             self.surprising_since = position;
         }
-        let surprise = (-token.features[Feature::LogprobP]).clamp(0.0, MAX_SURPRISE);
+        let surprise = (-log_probability).clamp(0.0, MAX_SURPRISE);
         let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
-        let is_fragment = token.bytes.len() <= FRAGMENT_BYTES && token.bytes.iter().all(is_letter);
+        let is_fragment = bytes.len() <= FRAGMENT_BYTES && bytes.iter().all(is_letter);
         let tolerated = TOLERATED_SURPRISE + if is_fragment { FRAGMENT_ALLOWANCE } else { 0.0 };
         self.evidence = (self.evidence + surprise - tolerated).max(0.0);
 
-        let (mut hasher, word) = (DefaultHasher::new(), token.bytes.trim_ascii());
-        token.bytes.hash(&mut hasher);
+        let (mut hasher, word) = (DefaultHasher::new(), bytes.trim_ascii());
+        bytes.hash(&mut hasher);
         let (hash, is_number) =
             (hasher.finish(), !word.is_empty() && word.iter().all(u8::is_ascii_digit));
         self.echoes.resize(position.min(MAX_PERIOD), Echo::default());
@@ -140,7 +144,7 @@ mod tests {
             let mut features = Features::UNDEFINED;
             features[Feature::LogprobP] =
                 if word.starts_with(char::is_uppercase) { -14.0 } else { -2.0 };
-            Token { id: None, bytes: word.into(), features }
+            Token { id: None, bytes: word.into(), features, bounds: None }
         };
         let tokens: Vec<Token> = text.split_whitespace().map(token).collect();
         Watch::over(&tokens).verdict.map(|collapse| (collapse.kind, collapse.position))

@@ -2,13 +2,18 @@ use std::{sync::Arc, time::Duration};
 
 use ureq::{
     Agent,
-    config::RedirectAuthHeaders,
+    config::{ConfigBuilder, RedirectAuthHeaders},
     tls::{RootCerts, TlsConfig},
+    typestate::AgentScope,
 };
 
 /// An HTTP client that trusts the system's certificates, gives up on a peer that is `silence`
 /// long without a byte, and never takes credentials to another host.
 pub(crate) fn agent(silence: Duration) -> Agent {
+    config(silence).build().new_agent()
+}
+
+pub(crate) fn config(silence: Duration) -> ConfigBuilder<AgentScope> {
     #[allow(deprecated, reason = "the post-quantum provider is a large C library, slow to build")]
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
@@ -22,6 +27,4 @@ pub(crate) fn agent(silence: Duration) -> Agent {
         .timeout_resolve(connecting)
         .timeout_connect(connecting)
         .timeout_per_read(Some(silence))
-        .build()
-        .new_agent()
 }

@@ -5,34 +5,100 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 use logitherm_math::{AGGREGATES, Feature, aggregates};
 
-use crate::{Cell, Cells, collapse::Watch, source::Token};
+use crate::{
+    Cell, Cells, Collapse,
+    collapse::Watch,
+    source::{Passage, Token},
+};
 
+/// What the two bounds of a feature are called, after its name.
+pub(crate) const ENDS: [&str; 2] = ["low", "high"];
+pub(crate) const LOGPROBS: &str = "logprobs";
+pub(crate) const SERVER_VERSION: &str = "server_version";
 pub(crate) const COLLAPSED: &str = "collapsed";
 pub(crate) const COLLAPSE_KIND: &str = "collapse_kind";
 pub(crate) const COLLAPSE_POSITION: &str = "collapse_position";
 
-/// Every aggregate of every feature, then the baselines.
-pub(crate) fn of_text(text: &str, tokens: &[Token]) -> Cells {
-    let mut cells = Cells::default();
+/// Every aggregate of every feature, then the baselines. Where features are only bounded, so are
+/// their aggregates.
+pub(crate) fn of_text(Passage { text, report, .. }: &Passage, tokens: &[Token]) -> Cells {
+    let (mut cells, is_bounded) =
+        (Cells::default(), tokens.iter().any(|token| token.bounds.is_some()));
+    let aggregate = |value: &dyn Fn(&Token) -> f64| {
+        let values: Vec<f64> = tokens.iter().map(value).collect();
+        aggregates(if values.iter().any(|value| value.is_nan()) { Vec::new() } else { values })
+    };
     for feature in Feature::ALL {
-        let values = aggregates(tokens.iter().map(|token| token.features[feature]).collect());
-        for (aggregate, value) in AGGREGATES.iter().zip(values) {
-            cells.push(format!("{}.{aggregate}", feature.name()), value);
+        let exact = aggregate(&|token| token.features[feature]);
+        let ends =
+            is_bounded.then(|| [0, 1].map(|end| aggregate(&|token| range(token, feature)[end])));
+        for (at, name) in AGGREGATES.iter().enumerate() {
+            let name = format!("{}.{name}", feature.name());
+            let ends = ends.map(|ends| ends.map(|end| end[at]));
+            cells.push(
+                &name,
+                ends.filter(|[low, high]| low == high).map_or(exact[at], |[low, _]| low),
+            );
+            for (end, value) in ENDS.iter().zip(ends.into_iter().flatten()) {
+                cells.push(format!("{name}.{end}"), value);
+            }
         }
     }
     cells.push("perplexity", cells.number("logprob_p.mean").map(|mean| libm::exp(-mean)));
     cells
         .push("gzip_ratio", (!text.is_empty()).then(|| gzip_size(text) as f64 / text.len() as f64));
-    cells.push("tokens", tokens.len());
-    cells.push("words", text.split_whitespace().count());
+    cells.push("tokens", report.as_ref().map_or(Some(tokens.len()), |report| report.tokens));
+    let is_wordless = report.is_some() && text.is_empty() && !tokens.is_empty();
+    cells.push("words", (!is_wordless).then(|| text.split_whitespace().count()));
     cells
 }
 
-pub(crate) fn verdict(tokens: &[Token]) -> Cells {
-    let (collapse, mut cells) = (Watch::over(tokens).verdict, Cells::default());
-    cells.push(COLLAPSED, Cell::Bool(collapse.is_some()));
-    cells.push(COLLAPSE_KIND, collapse.map(|collapse| collapse.kind.name()));
-    cells.push(COLLAPSE_POSITION, collapse.map(|collapse| collapse.position));
+/// The lowest and the highest that a feature may be.
+pub(crate) fn range(token: &Token, feature: Feature) -> [f64; 2] {
+    let bounds = token.bounds.as_ref();
+    bounds
+        .map_or([token.features[feature]; 2], |bounds| [bounds.low[feature], bounds.high[feature]])
+}
+
+/// The verdict, or None where too little is known for one.
+pub(crate) fn collapse(Passage { text, tokens, report, .. }: &Passage) -> Option<Option<Collapse>> {
+    let Some(report) = report else { return Some(Watch::over(tokens).verdict) };
+    if let Some(scored) = &report.scored {
+        return Some(Watch::over(scored).verdict);
+    }
+    let is_known = |token: &Token| !range(token, Feature::LogprobP)[1].is_nan();
+    if tokens.is_empty() != text.is_empty() || !tokens.iter().all(is_known) {
+        return None;
+    }
+    let [worst, best] = [0, 1].map(|end| {
+        let mut watch = Watch::default();
+        tokens
+            .iter()
+            .for_each(|token| watch.push_as(&token.bytes, range(token, Feature::LogprobP)[end]));
+        watch.verdict
+    });
+    (worst.map(|collapse| collapse.kind) == best.map(|collapse| collapse.kind)).then_some(best)
+}
+
+pub(crate) fn verdict(passage: &Passage) -> Cells {
+    let (verdict, mut cells) = (collapse(passage), Cells::default());
+    cells.push(COLLAPSED, verdict.map(|collapse| Cell::Bool(collapse.is_some())));
+    cells.push(COLLAPSE_KIND, verdict.flatten().map(|collapse| collapse.kind.name()));
+    cells.push(COLLAPSE_POSITION, verdict.flatten().map(|collapse| collapse.position));
+    cells
+}
+
+/// A token's features, and perhaps their bounds.
+pub(crate) fn of_token(token: &Token, with_bounds: bool) -> Cells {
+    let mut cells = Cells::from(token.features);
+    for feature in Feature::ALL.into_iter().filter(|_| with_bounds) {
+        for (end, value) in ENDS.iter().zip(range(token, feature)) {
+            cells.push(
+                format!("{}.{end}", feature.name()),
+                Cell::measured(value, feature.is_count()),
+            );
+        }
+    }
     cells
 }
 

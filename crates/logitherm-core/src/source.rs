@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Features, Observer, Result, Samplers, Schema, Temperature};
+use crate::{Bounds, Error, Features, Observer, Result, Samplers, Schema, Temperature};
 
 pub trait Source {
     fn identity(&self) -> &Identity;
@@ -17,6 +17,16 @@ pub trait Source {
     /// The ids of the tokens in which it reads a given text.
     fn spell(&self, _text: &str) -> Result<Vec<u32>> {
         Err(Error::Unsupported(format!("{} does not show its tokenizer", self.identity().name)))
+    }
+
+    /// The highest temperature that it takes.
+    fn hottest(&self) -> f64 {
+        f64::INFINITY
+    }
+
+    /// Whether its replies are made up, to count what a job would ask. No file may keep them.
+    fn is_rehearsal(&self) -> bool {
+        false
     }
 
     /// Writes a sample for each request. Progress counts `max_tokens` for each.
@@ -68,6 +78,13 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Of a model that is known only by its name.
+    pub fn named(name: String) -> Self {
+        let (revision, weights_hash, setup_hash, precision, numerics, chat_template) =
+            Default::default();
+        Self { name, revision, weights_hash, setup_hash, precision, numerics, chat_template }
+    }
+
     /// What decides the model's numbers, by name. A model keeps it when it is renamed or moved.
     pub(crate) fn fingerprint(&self) -> Map<String, Value> {
         let weights = self.weights_hash.as_ref().unwrap_or(&self.name);
@@ -161,6 +178,8 @@ pub struct Steering {
     pub detour: Option<usize>,
     /// Computes everything anew, even what another request has computed.
     pub uncached: bool,
+    /// A source that cannot continue plain text may be asked in words to do so.
+    pub may_chat: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -201,6 +220,8 @@ pub enum Finish {
     Context,
     /// It had turned to gibberish, and was cut short.
     Collapse,
+    /// A server ended it for a reason of its own, such as a content filter.
+    Filtered,
 }
 
 impl Finish {
@@ -210,6 +231,7 @@ impl Finish {
             Self::Length => "length",
             Self::Context => "context",
             Self::Collapse => "collapse",
+            Self::Filtered => "filtered",
         }
     }
 }
@@ -219,7 +241,10 @@ pub struct Token {
     pub id: Option<u32>,
     /// These may be part of a character.
     pub bytes: Vec<u8>,
+    /// Those that are known exactly.
     pub features: Features,
+    /// Where only the likeliest tokens were seen.
+    pub bounds: Option<Box<Bounds>>,
 }
 
 /// A text with each of its tokens measured.
@@ -234,12 +259,27 @@ pub struct Passage {
     pub events: Vec<Event>,
     /// Tokens that were drawn and then taken back.
     pub discarded_tokens: usize,
+    /// For a text whose numbers were computed elsewhere.
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    /// How many tokens the text has, if that is known.
+    pub tokens: Option<usize>,
+    /// What the log probabilities were taken to be, and why.
+    pub logprobs: String,
+    /// The server's word for its version or its configuration.
+    pub version: Option<String>,
+    /// The text as a local model measured it, for the verdict.
+    pub scored: Option<Vec<Token>>,
 }
 
 impl Passage {
     /// The tokens that writing it took.
     pub fn cost(&self) -> usize {
-        self.tokens.len() + self.discarded_tokens
+        self.report.as_ref().and_then(|report| report.tokens).unwrap_or(self.tokens.len())
+            + self.discarded_tokens
     }
 }
 

@@ -14,6 +14,7 @@
 //! ```
 
 mod aggregate;
+mod bounds;
 mod distance;
 mod distribution;
 mod feature;
@@ -26,6 +27,7 @@ mod samplers;
 mod temperature;
 
 pub use aggregate::{AGGREGATES, aggregates, percentile};
+pub use bounds::{Bounds, Head};
 pub use feature::{Feature, Features};
 pub use meter::{Meter, Reading};
 pub use random::{Purpose, RandomKey, RandomStream};

@@ -28,6 +28,8 @@ const REACH: f64 = 2.5;
 /// A collapsed text keeps from the first share of its score, if it collapsed at once, up to the
 /// second.
 const GATE: [f64; 2] = [0.3, 0.6];
+/// Between these strains a text nears the verdict of gibberish, and its gate closes to meet that.
+const NEARING: [f64; 2] = [5.5, 8.5];
 const INNER_FOLDS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -173,5 +175,9 @@ impl Formula {
 }
 
 fn gate(signals: &Signals) -> f64 {
-    if signals.intact == 1.0 { 1.0 } else { GATE[0] + (GATE[1] - GATE[0]) * signals.intact }
+    if signals.intact == 1.0 {
+        let nearness = (signals.strain() - NEARING[0]).max(0.0) / (NEARING[1] - NEARING[0]);
+        return 1.0 - (1.0 - GATE[1]) * nearness.min(1.0);
+    }
+    GATE[0] + (GATE[1] - GATE[0]) * signals.intact
 }

@@ -25,6 +25,7 @@ const STRAIN_TOKENS: usize = 16;
 const ECHO_TOKENS: usize = 4;
 /// Words of this many letters carry a subject, and are the same if that many agree.
 const STEM_LETTERS: usize = 5;
+const STRAIN: &str = "strain";
 const INTACT: &str = "intact";
 
 pub(crate) struct Signal {
@@ -75,7 +76,7 @@ pub(crate) const SIGNALS: [Signal; 10] = [
         },
     },
     Signal {
-        name: "strain",
+        name: STRAIN,
         meaning: "the mean surprise of its hardest sixteen tokens in a row",
         sign: -1.0,
         read: strain,
@@ -172,6 +173,11 @@ impl Signals {
         }
     }
 
+    pub fn strain(&self) -> f64 {
+        self.values
+            [SIGNALS.iter().position(|signal| signal.name == STRAIN).expect("it is a signal")]
+    }
+
     pub fn cells(&self) -> Cells {
         let named = SIGNALS
             .iter()
@@ -227,7 +233,7 @@ fn uptake(text: &Evidence) -> f64 {
 
 fn strain(text: &Evidence) -> f64 {
     let surprises: Vec<f64> = text.fresh().map(surprise).collect();
-    let stretches = surprises.windows(STRAIN_TOKENS.min(surprises.len()));
+    let stretches = surprises.windows(STRAIN_TOKENS);
     stretches.map(|stretch| mean(stretch.iter().copied())).fold(f64::NAN, f64::max)
 }
 
@@ -255,7 +261,9 @@ mod tests {
     fn tokens(text: &str, surprise: f64) -> Vec<Token> {
         let mut features = Features::UNDEFINED;
         (features[Feature::LogprobP], features[Feature::EntropyP]) = (-surprise, 2.0);
-        text.split(' ').map(|word| Token { id: None, bytes: word.into(), features }).collect()
+        text.split(' ')
+            .map(|word| Token { id: None, bytes: word.into(), features, bounds: None })
+            .collect()
     }
 
     #[test]
@@ -264,11 +272,9 @@ mod tests {
         let (whole, opening) = (tokens(text, 3.0), tokens("the dragons", 4.5));
         let evidence = Evidence::new("A dragon sleeps", text, &whole, [&opening, &[]]);
         let Signals { values, intact } = Signals::of(&evidence);
-        assert_eq!(
-            values[..9],
-            [libm::log(6.0), 5.0 / 8.0, 1.0 / 6.0, 0.5, 2.0, 1.0, 3.0, 0.0, 1.5]
-        );
-        assert!(values[9].is_nan() && intact == 1.0);
+        assert_eq!(values[..6], [libm::log(6.0), 5.0 / 8.0, 1.0 / 6.0, 0.5, 2.0, 1.0]);
+        assert_eq!(values[7..9], [0.0, 1.5]);
+        assert!(values[6].is_nan() && values[9].is_nan() && intact == 1.0);
     }
 
     #[test]

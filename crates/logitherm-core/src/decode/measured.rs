@@ -14,8 +14,12 @@ pub(crate) struct Measured {
 
 impl Measured {
     pub fn new(reading: &mut Reading, id: u32, head: Option<usize>, codec: &Codec) -> Self {
-        let token =
-            Token { id: Some(id), bytes: codec.bytes(id), features: reading.features(Some(id)) };
+        let token = Token {
+            id: Some(id),
+            bytes: codec.bytes(id),
+            features: reading.features(Some(id)),
+            bounds: None,
+        };
         Self { id, token, head: head.map(|size| reading.head_features(size, Some(id))) }
     }
 

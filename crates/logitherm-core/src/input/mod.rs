@@ -1,17 +1,18 @@
 //! The files that users bring. Every table, whatever it holds, is read by [`Table`].
 
+mod array;
 mod delimited;
 mod json;
-mod npy;
 mod numbers;
 mod prompts;
 mod ratings;
+mod replies;
 mod table;
 mod texts;
 mod unique;
 
+pub(crate) use array::Array;
 pub(crate) use delimited::is_formula;
-pub(crate) use npy::LogitsFile;
 pub(crate) use numbers::{mostly_numbers, numbers};
 pub use prompts::{Prompt, Prompts};
 pub(crate) use ratings::{RunColumns, read_ratings};

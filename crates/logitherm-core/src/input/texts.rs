@@ -8,7 +8,7 @@ use super::{
     prompts::content_id,
     unique::{Identified, Unique},
 };
-use crate::{Observer, Result, Temperature, TypedTemperature};
+use crate::{Observer, Result, Temperature, TypedTemperature, reply::Reply};
 
 pub(crate) struct Text {
     pub id: String,
@@ -18,6 +18,8 @@ pub(crate) struct Text {
     pub temperature: Option<TypedTemperature>,
     pub columns: Map<String, Value>,
     pub place: String,
+    /// What a server said of it, where it comes from a saved reply.
+    pub reply: Option<Reply>,
 }
 
 /// At least one text to score, each with an id of its own.
@@ -43,7 +45,11 @@ impl Text {
         self.temperature.as_ref().map(|typed| typed.value)
     }
 
-    fn take(mut record: Record, prompts: &mut Unique<Prompt>) -> Result<Self> {
+    fn take(
+        mut record: Record,
+        reply: Option<Reply>,
+        prompts: &mut Unique<Prompt>,
+    ) -> Result<Self> {
         if !record.has("text") {
             return Err(record.error("there is no `text`"));
         }
@@ -65,17 +71,46 @@ impl Text {
         let content = json!([text, prompt.as_ref().map(|prompt| &prompt.id), temperature]);
         let id = record.take_word("id")?.unwrap_or_else(|| content_id('t', &content));
         let prompt = prompt.map(|prompt| prompts.add(prompt)).transpose()?;
-        Ok(Self { id, text, prompt, temperature, columns: record.fields, place: record.place })
+        Ok(Self {
+            id,
+            text,
+            prompt,
+            temperature,
+            columns: record.fields,
+            place: record.place,
+            reply,
+        })
     }
 }
 
 impl Texts {
+    /// Whether they are saved replies that bring their own logprobs.
+    pub fn have_logprobs(&self) -> bool {
+        self.texts
+            .iter()
+            .any(|text| text.reply.as_ref().is_some_and(|reply| !reply.steps.is_empty()))
+    }
+
+    /// Texts that are known only by their place in a file.
+    pub(crate) fn numbered(count: usize, origin: Origin) -> Self {
+        let text = |index: usize| Text {
+            id: index.to_string(),
+            text: String::new(),
+            prompt: None,
+            temperature: None,
+            columns: Map::new(),
+            place: format!("{}, text {index}", origin.name),
+            reply: None,
+        };
+        Self { texts: (0..count).map(text).collect(), prompts: Vec::new(), origin }
+    }
+
     /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
         let Table { name, origin, records } = Table::read(path, &["text"], observer)?;
         let (mut texts, mut prompts) = (Unique::new("text"), Unique::new("prompt"));
-        for record in records {
-            texts.add(Text::take(record, &mut prompts)?)?;
+        for (record, reply) in super::replies::unpack(records, observer)? {
+            texts.add(Text::take(record, reply, &mut prompts)?)?;
         }
         let mut empty = texts.items.iter().filter(|text| text.text.is_empty());
         if let Some(first) = empty.next() {

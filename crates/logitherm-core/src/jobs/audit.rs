@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Writing, group_by};
 use crate::{
-    Feature, Observer, Result, Temperature, Unit,
+    Error, Feature, Observer, Result, Temperature, Unit,
     error::require,
     observer::Quiet,
-    source::{Gauge, Generation, Input, Passage, Source, Steering, Token, in_order},
+    source::{Gauge, Generation, Input, Message, Passage, Source, Steering, Token, in_order},
 };
 
 const DEFAULT_RUNS: usize = 32;
@@ -61,6 +61,7 @@ pub struct Outcome {
     /// How many different outputs there were.
     pub unique: usize,
     /// How many different lists of log probabilities. Above `unique`, numbers wobbled harmlessly.
+    /// 0 from a source that gives none.
     pub unique_logprobs: usize,
     /// The commonest first.
     pub outputs: Vec<Output>,
@@ -127,14 +128,20 @@ pub fn run(
             in_order(wave.iter().map(|(_, request)| request.clone()), &Quiet(observer), |batch| {
                 source.generate(batch)
             })?;
-        generated_tokens += passages.iter().map(|passage| passage.tokens.len()).sum::<usize>();
+        generated_tokens += passages.iter().map(Passage::cost).sum::<usize>();
         for (_, passage) in wave.iter().zip(passages).filter(|((is_run, _), _)| *is_run) {
             let bits: Vec<u8> = passage
                 .tokens
                 .iter()
                 .flat_map(|token| token.features[Feature::LogprobP].to_le_bytes())
                 .collect();
-            logprobs.insert(blake3::hash(&bits));
+            logprobs.extend(
+                passage
+                    .tokens
+                    .iter()
+                    .any(|token| !token.features[Feature::LogprobP].is_nan())
+                    .then(|| blake3::hash(&bits)),
+            );
             let known = distinct.iter().position(|other| divergence(other, &passage).is_none());
             spellings.push(known.unwrap_or(distinct.len()));
             distinct.extend(known.is_none().then_some(passage));
@@ -152,7 +159,13 @@ pub fn run(
             count: group.len(),
             text: passage.text.clone(),
             diverges_at,
-            divergence: diverges_at.map(|at| text_from(&passage.tokens, at)),
+            divergence: diverges_at.map(|at| {
+                if passage.tokens.is_empty() {
+                    passage.text.clone()
+                } else {
+                    text_from(&passage.tokens, at)
+                }
+            }),
         }
     });
     let mut near_ties = near_ties(commonest, settings.margin);
@@ -161,7 +174,10 @@ pub fn run(
         steering: Steering { detour: Some(tie.position), ..Steering::default() },
         ..greedy.clone()
     });
-    let detours = in_order(detours, &Quiet(observer), |batch| source.generate(batch))?;
+    let detours = match in_order(detours, &Quiet(observer), |batch| source.generate(batch)) {
+        Err(Error::Unsupported(_)) => Vec::new(),
+        other => other?,
+    };
     for (tie, passage) in near_ties.iter_mut().zip(detours) {
         tie.alternative = Some(text_from(&passage.tokens, tie.position));
         generated_tokens += passage.tokens.len();
@@ -179,8 +195,12 @@ pub fn run(
 /// Another request of another length, which ends at some point during the runs beside it.
 fn neighbour(run: &Generation, random: &mut RandomStream) -> Generation {
     let words = (0..1 + random.below(12)).map(|_| ["a", "the", "of", "in"][random.below(4)]);
+    let text = words.collect::<Vec<_>>().join(" ");
     Generation {
-        input: Input::Raw(words.collect::<Vec<_>>().join(" ")),
+        input: match run.input {
+            Input::Raw(_) => Input::Raw(text),
+            Input::Chat(_) => Input::Chat(vec![Message::new("user", &text)]),
+        },
         gauge: Gauge { temperature: Temperature::ONE, ..run.gauge },
         max_tokens: 1 + random.below(run.max_tokens.min(64)),
         ..run.clone()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cells, Error, Feature, Framing, LocalModel, Observer, Resources, Result, SamplerLists,
-    Temperatures, TypedTemperature, error::require, input::LogitsFile, source::Source,
+    Temperatures, TypedTemperature, error::require, input::Array, source::Source,
 };
 
 const DEFAULT_TOP: usize = 10;
@@ -74,14 +74,14 @@ pub fn of_logits(logits: &[f32], settings: &Settings) -> Result<Vec<Explanation>
     })
 }
 
-/// Every row of a `.npy` file.
+/// Every row of a `.npy` or safetensors file.
 pub fn of_file(
     path: &Path,
     settings: &Settings,
     resources: &Resources,
     observer: &dyn Observer,
 ) -> Result<Vec<Explanation>> {
-    let file = LogitsFile::open(path)?;
+    let file = Array::logits(path)?;
     let explain = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row| {
         observer.check()?;
         file.read_row(row, bytes, logits)?;

@@ -156,7 +156,7 @@ pub fn run(
             _ => {
                 fault = format!(
                     "its budget of {} tokens ran out before the JSON was complete; raise --max-tokens, or bound the schema's strings and lists",
-                    passage.tokens.len()
+                    settings.writing.max_tokens
                 )
             }
         }
@@ -176,11 +176,11 @@ fn outcome(
         let mut cells = Cells::default();
         cells.push("token_id", token.id.map(|id| id as usize));
         cells.push("token", &*String::from_utf8_lossy(&token.bytes));
-        cells.0.extend(Cells::from(token.features).0);
+        cells.0.extend(measures::of_token(token, token.bounds.is_some()).0);
         cells
     });
     let (tokens, verdict, finish) =
-        (tokens.collect(), measures::verdict(&passage.tokens), passage.finish.map(Finish::name));
+        (tokens.collect(), measures::verdict(&passage), passage.finish.map(Finish::name));
     Outcome {
         text: passage.text,
         value,

@@ -164,7 +164,8 @@ impl<'a> Recorder<'a> {
             .iter()
             .map(|prompt| json!([prompt.id, prompt.text, prompt.messages, prompt.columns]));
         let name = [Value::Object(binding.clone()), naming].into_iter().chain(content);
-        let run = RunFile::open_to_write(
+        let run = RunFile::open_for(
+            source,
             &output.map_or_else(|| super::default_path(source, name), Path::to_owned),
         )?;
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{samples::column_name, variety};
 use crate::{
     Cells, Result, Sampling, TypedTemperature,
+    measures::ENDS,
     run::{Key, RunFile},
 };
 
@@ -71,9 +72,15 @@ impl Summary {
                 tally.example.get_or_insert(sample.text);
             }
             for (_, measurement) in run.measurements(key)? {
-                for name in AVERAGED {
-                    if let Some(value) = measurement.measures.number(name) {
-                        tally.add(column_name(&measurement.name, name), value);
+                for (name, cell) in &measurement.measures.0 {
+                    let stem = name.rsplit_once('.').filter(|(_, end)| ENDS.contains(end));
+                    if AVERAGED.contains(&stem.map_or(name, |(stem, _)| stem)) {
+                        // A mean of only the samples where a feature is exact would mislead.
+                        let is_bounded = stem.is_none()
+                            && measurement.measures.get(&format!("{name}.low")).is_some();
+                        if let Some(value) = cell.as_number().or(is_bounded.then_some(f64::NAN)) {
+                            tally.add(column_name(&measurement.name, name), value);
+                        }
                     }
                 }
             }

@@ -23,7 +23,7 @@ pub enum Precision {
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Model"))]
 #[serde(default)]
 pub struct ModelSettings {
-    /// A Hugging Face hub id, or a folder [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    /// A Hugging Face hub id, a folder, or a server's name for a model [default: HuggingFaceTB/SmolLM2-360M-Instruct]
     #[cfg_attr(feature = "clap", arg(short, long))]
     pub model: Option<String>,
     /// The hub branch, tag or commit [default: main]
@@ -89,8 +89,8 @@ impl ModelSettings {
 )]
 #[serde(default)]
 pub struct Resources {
-    /// The most texts in progress at once [default: 48, more with many threads]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    /// The most texts in progress at once [default: 48, more with many threads; 16 for a server]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", visible_alias = "concurrency"))]
     pub batch: Option<NonZeroUsize>,
     /// [default: one per processor]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]

@@ -12,9 +12,9 @@ use std::{
 };
 
 pub(crate) use records::{Condition, EXACT, HEAD, Key, Measurement, Rating, Sample, StoredPrompt};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, backup::Backup};
 
-use crate::{Error, Result, error::InFile, output::make_parent};
+use crate::{Error, Result, error::InFile, output::make_parent, source::Source};
 
 /// "LGTH", in the database's header.
 const APPLICATION_ID: i32 = 0x4C47_5448;
@@ -83,22 +83,44 @@ impl RunFile {
             Some(lock),
         )?;
         let format = run.format()?;
+        run.migrate(format)
+    }
+
+    /// As [`Self::open_to_write`]. For a rehearsal, it is a copy that vanishes.
+    pub fn open_for(source: &dyn Source, path: &Path) -> Result<Self> {
+        if !source.is_rehearsal() {
+            return Self::open_to_write(path);
+        }
+        // With no name, SQLite makes a temporary database.
+        let mut connection = Connection::open("").in_file(path)?;
+        let mut format = 0;
+        if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
+            let run = Self::open(path)?;
+            format = run.format()?;
+            run.sql(|db| {
+                Backup::new(db, &mut connection)?.run_to_completion(i32::MAX, Duration::ZERO, None)
+            })?;
+        }
+        Self { connection, path: path.to_owned(), _lock: None }.migrate(format)
+    }
+
+    fn migrate(self, format: usize) -> Result<Self> {
         if format < MIGRATIONS.len() {
             let stamp = format!(
                 "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {}",
                 MIGRATIONS.len()
             );
-            run.transaction(|| {
-                run.sql(|db| db.execute_batch(&(MIGRATIONS[format..].concat() + &stamp)))
+            self.transaction(|| {
+                self.sql(|db| db.execute_batch(&(MIGRATIONS[format..].concat() + &stamp)))
             })?;
         }
-        Ok(run)
+        Ok(self)
     }
 
     /// Opens a run that must exist, to add to it.
-    pub fn open_to_extend(path: &Path) -> Result<Self> {
+    pub fn open_to_extend(source: &dyn Source, path: &Path) -> Result<Self> {
         Self::open(path)?;
-        Self::open_to_write(path)
+        Self::open_for(source, path)
     }
 
     /// Names a draft, in messages, after the file that it will become.

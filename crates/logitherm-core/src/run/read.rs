@@ -4,7 +4,8 @@ use rusqlite::{Params, Row};
 use serde_json::{Map, Value};
 
 use super::{
-    Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, records::Json,
+    Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt,
+    records::{Json, StoredBounds},
     write::FEATURE_COLUMNS,
 };
 use crate::{
@@ -21,7 +22,11 @@ fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Re
 fn measure(row: &Row) -> rusqlite::Result<(String, Cell)> {
     let name: String = row.get(0)?;
     // SQLite has no type for true and false.
-    let value = if name == COLLAPSED { Cell::Bool(row.get(1)?) } else { row.get(1)? };
+    let value = if name == COLLAPSED {
+        row.get::<_, Option<bool>>(1)?.map(Cell::Bool).into()
+    } else {
+        row.get(1)?
+    };
     Ok((name, value))
 }
 
@@ -182,6 +187,12 @@ impl RunFile {
         })
     }
 
+    /// Whether the tokens of the measurements called `name` have bounds.
+    pub fn has_bounds(&self, name: &str) -> Result<bool> {
+        let query = "SELECT key FROM measurements JOIN tokens ON measurement = key AND position = 0 WHERE name = ? AND bounds IS NOT NULL";
+        Ok(self.find(query, [name])?.is_some())
+    }
+
     pub fn ratings(&self, sample: Key) -> Result<Vec<Rating>> {
         let query = "SELECT panel, rater, criterion, score, rank, details FROM ratings WHERE sample = ? ORDER BY 1, 2, 3";
         self.rows(query, [sample], |row| {
@@ -192,15 +203,20 @@ impl RunFile {
 
     pub fn tokens(&self, measurement: Key) -> Result<Vec<Token>> {
         let query = format!(
-            "SELECT token_id, bytes, {} FROM tokens WHERE measurement = ? ORDER BY position",
+            "SELECT token_id, bytes, bounds, {} FROM tokens WHERE measurement = ? ORDER BY position",
             *FEATURE_COLUMNS
         );
         self.rows(&query, [measurement], |row| {
             let mut features = Features::UNDEFINED;
-            for (column, value) in (2..).zip(&mut features.0) {
+            for (column, value) in (3..).zip(&mut features.0) {
                 *value = row.get::<_, Option<f64>>(column)?.unwrap_or(f64::NAN);
             }
-            Ok(Token { id: row.get(0)?, bytes: row.get(1)?, features })
+            Ok(Token {
+                id: row.get(0)?,
+                bytes: row.get(1)?,
+                features,
+                bounds: row.get::<_, Option<StoredBounds>>(2)?.map(|stored| stored.0.into()),
+            })
         })
     }
 }

@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    Cell, Cells, Prompt, Sampling, Temperature, TypedTemperature, measures,
+    Bounds, Cell, Cells, Feature, Prompt, Sampling, Temperature, TypedTemperature, measures,
     source::{Gauge, Passage, Prepared, Token},
 };
 
@@ -71,16 +71,20 @@ impl Measurement {
         [exact_name, head_name]: [&str; 2],
     ) -> Vec<Self> {
         let measurement = |name: &str, head, tokens: Vec<Token>| {
-            let measures = measures::of_text(&passage.text, &tokens);
+            let measures = measures::of_text(passage, &tokens);
             Self { name: name.to_owned(), model, head, temperature, measures, tokens }
         };
         let over_head = passage
             .tokens
             .iter()
             .zip(&passage.head_features)
-            .map(|(token, &features)| Token { features, ..token.clone() });
+            .map(|(token, &features)| Token { features, bounds: None, ..token.clone() });
         let mut exact = measurement(exact_name, None, passage.tokens.clone());
-        exact.measures.0.extend(measures::verdict(&passage.tokens).0);
+        exact.measures.0.extend(measures::verdict(passage).0);
+        if let Some(report) = &passage.report {
+            exact.measures.push(measures::LOGPROBS, &*report.logprobs);
+            exact.measures.push(measures::SERVER_VERSION, report.version.as_deref());
+        }
         std::iter::once(exact)
             .chain(head.map(|_| measurement(head_name, head, over_head.collect())))
             .collect()
@@ -142,5 +146,30 @@ impl FromSql for TypedTemperature {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         let text = Cell::column_result(value)?.to_string();
         text.parse().map_err(FromSqlError::other)
+    }
+}
+
+/// Bounds as the run keeps them: for each feature that has any, its low and its high.
+pub(super) struct StoredBounds(pub Bounds);
+
+impl ToSql for StoredBounds {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        let known = self.0.low.iter().filter(|(_, low)| !low.is_nan());
+        let ends = |(feature, low): (Feature, f64)| {
+            (feature.name(), [low, self.0.high[feature]].map(Cell::from))
+        };
+        Json(known.map(ends).collect::<std::collections::BTreeMap<_, _>>()).to_sql(to)
+    }
+}
+
+impl FromSql for StoredBounds {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        let (Json(stored), mut bounds) = (Json::<Value>::column_result(value)?, Bounds::UNKNOWN);
+        let number =
+            |end: &Value| end.as_f64().or_else(|| end.as_str()?.parse().ok()).unwrap_or(f64::NAN);
+        for feature in Feature::ALL {
+            bounds.set(feature, [0, 1].map(|end| number(&stored[feature.name()][end])));
+        }
+        Ok(Self(bounds))
     }
 }

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use rusqlite::{OptionalExtension, Params, ToSql, params};
 use serde_json::{Map, Value};
 
-use super::{Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt, records::Json};
+use super::{
+    Condition, Key, Measurement, Rating, RunFile, Sample, StoredPrompt,
+    records::{Json, StoredBounds},
+};
 use crate::{
     Cells, Feature, Result,
     creativity::CREATIVITY,
@@ -225,11 +228,12 @@ impl RunFile {
         self.add_measures(key, measures)?;
         self.sql(|db| {
             let (columns, places) = (&*FEATURE_COLUMNS, ", ?".repeat(Feature::COUNT));
-            let mut insert = db.prepare_cached(&format!("INSERT INTO tokens (measurement, position, token_id, bytes, {columns}) VALUES (?, ?, ?, ?{places})"))?;
+            let mut insert = db.prepare_cached(&format!("INSERT INTO tokens (measurement, position, token_id, bytes, bounds, {columns}) VALUES (?, ?, ?, ?, ?{places})"))?;
             for (position, token) in (0i64..).zip(tokens) {
                 // SQLite stores NaN, which is undefined, as NULL.
                 let features = token.features.0.iter().map(|value| value as &dyn ToSql);
-                let values = params![key, position, token.id, token.bytes];
+                let bounds = token.bounds.as_deref().copied().map(StoredBounds);
+                let values = params![key, position, token.id, token.bytes, bounds];
                 insert.execute(rusqlite::params_from_iter(values.iter().copied().chain(features)))?;
             }
             Ok(())

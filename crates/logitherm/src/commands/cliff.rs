@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use logitherm_core::{
-    LocalModel, ModelSettings, Prompts, Resources, Result,
+    Prompts, Result, SourceSettings,
     jobs::cliff::{self, Edges, Outcome, Site},
 };
 
@@ -21,9 +21,7 @@ pub struct Arguments {
     #[command(flatten)]
     settings: cliff::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 impl Arguments {
@@ -31,16 +29,11 @@ impl Arguments {
         self.settings.validate()?;
         let prompts = Prompts::read_or_built_in(self.prompts.as_deref(), console)?;
         let folder = self.prompts.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-        console.show(
-            &cliff::run(
-                &mut model,
-                &prompts,
-                folder,
-                &self.settings,
-                self.output.as_deref(),
-                console,
-            )?,
+        let output = self.output.as_deref();
+        super::asking::run(
+            &self.source,
+            console,
+            |source| cliff::run(source, &prompts, folder, &self.settings, output, console),
             describe,
         )
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use logitherm_core::{
-    LocalModel, ModelSettings, Resources, Result,
+    Result, SourceSettings,
     jobs::dials::{self, Desk, DeskOutcome, Outcome, Split, Variety, Written},
 };
 
@@ -28,9 +28,7 @@ pub struct Arguments {
     #[command(flatten)]
     settings: dials::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 impl Arguments {
@@ -50,9 +48,11 @@ impl Arguments {
             let outcome = dials::on_desk(&desk, &self.settings.dials, self.settings.writing.seed)?;
             return console.show(&outcome, describe_desk);
         };
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-        console.show(
-            &dials::run(&mut model, prompt, &self.settings, self.output.as_deref(), console)?,
+        let output = self.output.as_deref();
+        super::asking::run(
+            &self.source,
+            console,
+            |source| dials::run(source, prompt, &self.settings, output, console),
             describe,
         )
     }

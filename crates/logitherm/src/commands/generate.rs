@@ -3,8 +3,7 @@ use std::{io::IsTerminal, sync::Mutex};
 use anstyle::{Ansi256Color, Style};
 use clap::ValueEnum;
 use logitherm_core::{
-    Error, Feature, Features, LocalModel, ModelSettings, Observer, Resources, Result, Unit,
-    jobs::generate,
+    Error, Feature, Features, Observer, Result, SourceSettings, Unit, jobs::generate,
 };
 
 use crate::{console::Console, display::printable};
@@ -27,9 +26,7 @@ pub struct Arguments {
     #[command(flatten)]
     settings: generate::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 impl Trace {
@@ -130,17 +127,18 @@ impl Arguments {
         let trace =
             trace.filter(|_| std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
         self.settings.validate(console)?;
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
         let streamer = Streamer { console, trace, state: Mutex::default() };
-        let outcome = generate::run(&mut model, &prompt, &self.settings, &streamer);
+        let outcome = super::asking::ask(&self.source, console, |source| {
+            generate::run(source, &prompt, &self.settings, &streamer)
+        });
         let Streamed { any, failure } =
             std::mem::take(&mut *streamer.state.lock().expect("nothing panics while it prints"));
-        let outcome = failure.map_or(outcome, Err)?;
-        if console.json {
-            return console.show(&outcome, |_| String::new());
-        }
+        let outcome = match failure.map_or(outcome, Err)? {
+            Some(outcome) if !console.json => outcome,
+            other => return super::asking::show(&self.source, console, other, |_| String::new()),
+        };
         streamer.show(&format!("{}\n", if any { "" } else { &outcome.text }), Style::new())?;
-        trace.iter().for_each(|trace| console.notice(trace.legend()));
+        trace.iter().filter(|_| any).for_each(|trace| console.notice(trace.legend()));
         if let Some((kind, position)) =
             outcome.verdict.get("collapse_kind").zip(outcome.verdict.number("collapse_position"))
         {

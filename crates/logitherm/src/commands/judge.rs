@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use logitherm_core::{Error, LocalModel, ModelSettings, Observer, Resources, Result, jobs::judge};
+use logitherm_core::{Error, Observer, Result, SourceSettings, jobs::judge};
 use serde::Serialize;
 
 use super::summary::label;
@@ -14,8 +14,8 @@ pub struct Arguments {
     /// The run file
     #[arg(required_unless_present = "print_rubric")]
     run: Option<PathBuf>,
-    /// A judge's hub id or folder; repeat it for a panel [default: --model]
-    #[arg(long, value_name = "MODEL")]
+    /// A judge's hub id or folder, or MODEL@URL for a server's; repeat it for a panel [default: --model]
+    #[arg(long, value_name = "MODEL[@URL]")]
     judge: Vec<String>,
     /// Print the built-in rubric, to edit and pass to --rubric
     #[arg(long, conflicts_with = "rubric")]
@@ -23,9 +23,7 @@ pub struct Arguments {
     #[command(flatten)]
     settings: judge::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 #[derive(Serialize)]
@@ -39,31 +37,32 @@ impl Arguments {
         let Some(run) = self.run.filter(|_| !self.print_rubric) else {
             return console.show(&self.settings.built_in_rubric(), |rubric| (*rubric).to_owned());
         };
-        let others = self.judge.iter().map(|name| ModelSettings {
-            precision: self.model.precision,
-            ..ModelSettings::named(name)
-        });
-        let first =
-            (self.model.model.is_some() || self.judge.is_empty()).then(|| self.model.clone());
-        let models: Vec<ModelSettings> = first.into_iter().chain(others).collect();
+        let SourceSettings { model, server, .. } = &self.source;
+        let first = (model.model.is_some() || self.judge.is_empty()).then(|| self.source.clone());
+        let mut models: Vec<SourceSettings> = first
+            .into_iter()
+            .chain(self.judge.iter().map(|judge| self.source.with_judge(judge)))
+            .collect();
+        if models.iter().all(|judge| judge.server.server.is_none()) {
+            server.require_unused()?;
+        }
         if models.len() > 1 && self.settings.name.is_some() {
             return Err(Error::Usage("--name is for one judge at a time".into()));
         }
         let rubric = self.settings.prepare(&run, console)?;
-        if models[0].model.is_none() {
+        if models[0].model.model.is_none() && models[0].server.server.is_none() {
             console.notice("the default model is a weak judge; name the largest one that you can run, such as --judge HuggingFaceTB/SmolLM2-1.7B-Instruct");
         }
-        let sit = |model| {
-            judge::run(
-                &mut LocalModel::load(model, &self.resources, console)?,
-                &run,
-                &rubric,
-                &self.settings,
-                console,
-            )
+        // A local judge costs no requests.
+        models.retain(|judge| judge.server.dry_run == server.dry_run);
+        let sit = |judge| {
+            super::asking::ask(judge, console, |source| {
+                judge::run(source, &run, &rubric, &self.settings, console)
+            })
         };
-        let judges = models.iter().map(sit).collect::<Result<_>>()?;
-        console.show(&Panel { run, judges }, |Panel { run, judges }| {
+        let judges: Vec<Option<_>> = models.iter().map(sit).collect::<Result<_>>()?;
+        let panel = judges.into_iter().collect::<Option<_>>().map(|judges| Panel { run, judges });
+        super::asking::show(&self.source, console, panel, |Panel { run, judges }| {
             let judges: String = judges.iter().map(describe).collect();
             format!("{judges}Stored in {0}. Next: logitherm evaluate {0}", quoted(run))
         })

@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and its result in words.
 
+mod asking;
 mod audit;
 mod check;
 mod cliff;

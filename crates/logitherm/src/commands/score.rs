@@ -1,8 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use logitherm_core::{
-    Error, LocalModel, ModelSettings, Resources, Result, Texts,
+    Error, Result, SourceSettings, Texts,
     jobs::{merge, score},
+    source::Source,
 };
 
 use super::summary;
@@ -14,44 +15,81 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A run, whose own model is then the default; or texts: one a line, or CSV, TSV, JSON or JSONL
-    /// with `text` and perhaps `id`, `prompt`, `prompt_id` and `temperature`; or -
+    /// with `text` and perhaps `id`, `prompt`, `prompt_id` and `temperature`; or -; or saved
+    /// chat replies with logprobs; or logits as .npy or safetensors
     #[arg(value_name = "TEXTS|RUN")]
     input: PathBuf,
     /// The run file for texts [default: under runs/], or a copy to make of a run and add to
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
+    /// For saved logits, the token that follows each row, as .npy or safetensors
+    #[arg(long, value_name = "FILE")]
+    token_ids: Option<PathBuf>,
     #[command(flatten)]
     settings: score::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.validate()?;
-        let outcome = if score::is_run(&self.input) {
-            let settings = score::model_of(&self.input, &self.model)?;
-            let copy = self.output.as_ref().filter(|path| **path != self.input);
-            if let Some(path) = copy.filter(|path| path.exists()) {
-                return Err(Error::Usage(format!(
-                    "{0} exists; to carry on there, run `score {0}`",
-                    quoted(path)
-                )));
+        let Self { input, output, token_ids, settings, source } = self;
+        let output = output.as_deref();
+        if score::is_logits(&input) {
+            if source.model.model.is_some() || source.server.server.is_some() {
+                return Err(Error::Usage(
+                    "saved logits are measured as they are, with no model".into(),
+                ));
             }
-            let mut model = LocalModel::load(&settings, &self.resources, console)?;
-            if let Some(path) = copy {
-                merge::run(std::slice::from_ref(&self.input), Some(path), &logitherm_core::Silent)?;
-            }
-            score::of_run(&mut model, copy.unwrap_or(&self.input), &self.settings, console)?
-        } else {
-            let texts = Texts::read(&self.input, console)?;
-            let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-            score::of_texts(&mut model, &texts, &self.settings, self.output.as_deref(), console)?
-        };
-        console.show(&outcome, describe)
+            let (mut saved, texts) = score::Saved::logits(&input, token_ids.as_deref())?;
+            return console
+                .show(&score::of_texts(&mut saved, &texts, &settings, output, console)?, describe);
+        }
+        if token_ids.is_some() {
+            return Err(Error::Usage(
+                "--token-ids is for a .npy or safetensors file of logits".into(),
+            ));
+        }
+        if score::is_run(&input) {
+            return of_run(&input, output, &settings, source, console);
+        }
+        let texts = Texts::read(&input, console)?;
+        let job =
+            |source: &mut dyn Source| score::of_texts(source, &texts, &settings, output, console);
+        if texts.have_logprobs() && source.model.model.is_none() && source.server.server.is_none() {
+            let mut saved =
+                score::Saved::replies(&texts, &settings, &source.server.reporting, console)?;
+            return console.show(&job(&mut saved)?, describe);
+        }
+        super::asking::run(&source, console, job, describe)
     }
+}
+
+fn of_run(
+    run: &Path,
+    output: Option<&Path>,
+    settings: &score::Settings,
+    mut source: SourceSettings,
+    console: &Console,
+) -> Result<()> {
+    if source.server.server.is_none() {
+        source.model = score::model_of(run, &source.model)?;
+    }
+    let copy = output.filter(|path| *path != run && !source.server.dry_run);
+    if let Some(path) = copy.filter(|path| path.exists()) {
+        return Err(Error::Usage(format!(
+            "{0} exists; to carry on there, run `score {0}`",
+            quoted(path)
+        )));
+    }
+    let job = |source: &mut dyn Source| {
+        if copy.is_some() {
+            merge::run(&[run.into()], copy, &logitherm_core::Silent)?;
+        }
+        score::of_run(source, copy.unwrap_or(run), settings, console)
+    };
+    super::asking::run(&source, console, job, describe)
 }
 
 fn describe(outcome: &score::Outcome) -> String {
@@ -79,18 +117,16 @@ fn ranking(score::Creativity { formula, texts, .. }: &score::Creativity) -> Stri
         let mut points: Vec<_> =
             points.filter_map(|(name, cell)| Some((name, cell.as_number()?))).collect();
         points.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-        let gate = parts
-            .number("gate")
-            .filter(|&gate| gate < 1.0)
-            .map(|gate| format!("collapsed ×{gate:.2}"));
+        let gate =
+            parts.number("gate").filter(|&gate| gate < 0.95).map(|gate| format!("gate ×{gate:.2}"));
         let largest = points.iter().map(|(name, points)| format!("{name} {points:+.0}"));
         let reasons: Vec<String> = gate.into_iter().chain(largest).take(PARTS_SHOWN).collect();
         vec![format!("{creativity:5.1}"), excerpt(id, 15), excerpt(text, 24), reasons.join(", ")]
     };
     let header = ["Score", "id", "Text", "Its largest parts"].map(String::from).to_vec();
     let legend = format!(
-        "The highest and lowest in creativity, by the {} formula: 50 plus the parts, cut down if the \
-         text collapsed. Compare texts that answer one prompt. The export has every text and part.",
+        "The highest and lowest in creativity, by the {} formula: 50 plus the parts, times a gate \
+         that closes as a text falls apart. Compare texts that answer one prompt. The export has every text and part.",
         printable(formula)
     );
     let table = table([header].into_iter().chain(texts.iter().map(row)).collect(), 4);

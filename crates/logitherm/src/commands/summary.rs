@@ -2,7 +2,7 @@
 
 use logitherm_core::{
     Sampling, TypedTemperature,
-    jobs::{Summary, column_name},
+    jobs::{ConditionSummary, Summary, column_name},
 };
 
 use crate::display::{BOLD, DIM, excerpt, number, percent, printable, table, wrap};
@@ -32,19 +32,23 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
     }
     let row = |meaning: &str, measurement: &str, feature: &str, show: fn(Option<f64>) -> String| {
         let feature = printable(&column_name(measurement, feature));
-        let values: Vec<_> = summary
-            .conditions
-            .iter()
-            .map(|condition| {
-                let means = &condition.means;
-                means.number(&format!("{feature}.mean")).or(means.number(&feature))
-            })
-            .collect();
+        let value = |ConditionSummary { means, .. }: &ConditionSummary| {
+            let [exact, plain, low, high] = [".mean", "", ".mean.low", ".mean.high"]
+                .map(|end| means.number(&format!("{feature}{end}")));
+            match exact.or(plain) {
+                None => low.and(high).map(|_| format!("{} to {}", show(low), show(high))),
+                exact => Some(show(exact)),
+            }
+        };
+        let values: Vec<Option<String>> = summary.conditions.iter().map(value).collect();
         let labels = [meaning.to_owned(), feature.to_owned()];
-        values
-            .iter()
-            .any(Option::is_some)
-            .then(|| labels.into_iter().chain(values.into_iter().map(show)).collect())
+        let is_known = values.iter().any(Option::is_some);
+        is_known.then(|| {
+            labels
+                .into_iter()
+                .chain(values.into_iter().map(|value| value.unwrap_or_else(|| show(None))))
+                .collect()
+        })
     };
     let header = ["On average".to_owned(), "feature".to_owned()].into_iter().chain(
         summary.conditions.iter().map(|condition| {
@@ -68,10 +72,23 @@ pub fn comparison(summary: &Summary, exact: &str, head: &str) -> String {
     ];
     let legend = "Choices are the fewest tokens that hold 95% of the probability. A token is implausible when it lies \
         outside the model's own top 90%, so up to 10% is normal at T = 1; well above that, text falls apart.";
+    let is_bounded = |condition: &ConditionSummary| {
+        condition
+            .means
+            .0
+            .iter()
+            .any(|(name, cell)| name.ends_with(".mean") && cell.as_number().is_none())
+    };
+    let ranges = match summary.conditions.iter().any(is_bounded) {
+        true => {
+            " Only the likeliest tokens were reported, so a range gives the least and the most that the true value can be."
+        }
+        false => "",
+    };
     format!(
         "{}\n{DIM}{}{DIM:#}",
         table(rows.into_iter().flatten().collect(), 2),
-        wrap(legend, "  ")
+        wrap(&[legend, ranges].concat(), "  ")
     )
 }
 

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use logitherm_core::{LocalModel, ModelSettings, Prompts, Resources, Result, jobs::sweep};
+use logitherm_core::{Prompts, Result, SourceSettings, jobs::sweep};
 
 use super::summary;
 use crate::{
@@ -19,19 +19,20 @@ pub struct Arguments {
     #[command(flatten)]
     settings: sweep::Settings,
     #[command(flatten)]
-    model: ModelSettings,
-    #[command(flatten)]
-    resources: Resources,
+    source: SourceSettings,
 }
 
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         self.settings.validate()?;
         let prompts = Prompts::read_or_built_in(self.prompts.as_deref(), console)?;
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-        let outcome =
-            sweep::run(&mut model, &prompts, &self.settings, self.output.as_deref(), console)?;
-        console.show(&outcome, describe)
+        let output = self.output.as_deref();
+        super::asking::run(
+            &self.source,
+            console,
+            |source| sweep::run(source, &prompts, &self.settings, output, console),
+            describe,
+        )
     }
 }
 

@@ -1,16 +1,13 @@
 //! Downloads from a mock of the hub, which like the real one sends weights to a storage host.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpListener,
-    path::PathBuf,
-    process::Output,
-    sync::{Arc, Mutex},
-};
+use std::{net::TcpListener, path::PathBuf, process::Output};
 
 use logitherm_fixtures::TinyModel;
 
-use crate::sandbox::{Sandbox, assert_failure};
+use crate::{
+    mock::{Mock, Request},
+    sandbox::{Sandbox, assert_failure},
+};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -22,42 +19,10 @@ enum Storage {
     Corrupt,
 }
 
-struct Server {
-    url: String,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-fn serve(answer: impl Fn(&str, &str) -> (String, Vec<u8>) + Send + 'static) -> Server {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let server = Server {
-        url: format!("http://{}", listener.local_addr().unwrap()),
-        requests: Arc::default(),
-    };
-    let log = server.requests.clone();
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines: Vec<String> = BufReader::new(&stream)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let request = lines.join("\n");
-            let (head, body) = answer(request.split(' ').nth(1).unwrap(), &request);
-            let body = if request.starts_with("HEAD") { &[][..] } else { &body };
-            log.lock().unwrap().push(request);
-            let _ = stream.write_all(
-                &[format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").as_bytes(), body]
-                    .concat(),
-            );
-        }
-    });
-    server
-}
-
-fn mock(model: PathBuf, kind: Storage) -> (Server, Server) {
+fn mock(model: PathBuf, kind: Storage) -> (Mock, Mock) {
     let read = move |path: &str| std::fs::read(model.join(path.rsplit('/').next().unwrap()));
     let stored = read.clone();
-    let storage = serve(move |path, request| {
+    let storage = Mock::new(move |Request { path, head: request, .. }| {
         let mut body = stored(path).unwrap();
         body[0] ^= u8::from(kind == Storage::Corrupt);
         if let Some((_, range)) = request.split_once("range: bytes=") {
@@ -69,7 +34,7 @@ fn mock(model: PathBuf, kind: Storage) -> (Server, Server) {
         (head, body)
     });
     let storage_url = storage.url.clone();
-    let hub = serve(move |path, _| {
+    let hub = Mock::new(move |Request { path, .. }| {
         if let Some(rest) = path.strip_prefix("/old/name/") {
             return (
                 format!(
@@ -131,16 +96,15 @@ fn a_download_is_cached_and_the_token_goes_to_the_hub_alone() {
         );
 
         assert!(
-            hub.requests
-                .lock()
-                .unwrap()
-                .drain(..)
+            hub.take()
+                .into_iter()
+                .map(|request| request.head)
                 .all(|request| request.contains("Bearer hf_secret"))
         );
-        assert!(!storage.requests.lock().unwrap().concat().contains("hf_secret"));
+        assert!(storage.take().iter().all(|request| !request.head.contains("hf_secret")));
         assert!(!String::from_utf8_lossy(&sandbox.read("hub.db")).contains("hf_secret"));
         assert!(sweep(&sandbox, &hub.url, id).status.success());
-        assert!(hub.requests.lock().unwrap().is_empty());
+        assert!(hub.take().is_empty());
     }
 }
 

@@ -124,3 +124,7 @@ pub fn prompts(count: usize) -> Vec<String> {
         .map(|index| format!("Tell the tale {}number {index}", "of the hill ".repeat(index % 7)))
         .collect()
 }
+
+pub fn jsonl(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}

@@ -1,11 +1,7 @@
 use logitherm_fixtures::TinyModel;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::sandbox::{Sandbox, column};
-
-fn jsonl(records: impl IntoIterator<Item = Value>) -> String {
-    records.into_iter().map(|record| format!("{record}\n")).collect()
-}
+use crate::sandbox::{Sandbox, column, jsonl};
 
 #[test]
 fn a_sweeps_own_tokens_give_its_features_bit_for_bit() {

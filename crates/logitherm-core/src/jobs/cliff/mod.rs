@@ -19,8 +19,10 @@ use super::{
     recorder::{Definition, Recorder, Setting, Slot, Tally},
 };
 use crate::{
-    Cell, Observer, Prompts, Result, SamplerLists, Sampling, Temperature, Unit, error::require,
-    measures::COLLAPSE_KIND, source::Source,
+    Cell, Error, Observer, Prompts, Result, SamplerLists, Sampling, Temperature, Unit,
+    error::require,
+    measures::{COLLAPSE_KIND, COLLAPSED},
+    source::Source,
 };
 
 const DEFAULT_SAMPLES: usize = 108;
@@ -39,7 +41,8 @@ pub struct Settings {
     /// Samples for the search, for each site; four times as many halve the interval
     #[cfg_attr(feature = "clap", arg(short = 'n', long, value_name = "N", default_value_t = DEFAULT_SAMPLES))]
     pub samples: usize,
-    /// The lowest and the highest temperature to look for the cliff at [default: 0.5,3]
+    /// The lowest and the highest temperature to look for the cliff at [default: 0.5,3, or as
+    /// far as a server goes]
     #[cfg_attr(feature = "clap", arg(long, value_name = "LOW,HIGH", value_delimiter = ','))]
     pub range: Vec<f64>,
     /// Use only the first N prompts
@@ -74,7 +77,7 @@ impl Settings {
         match self.range[..] {
             [] => Ok(DEFAULT_RANGE),
             [low, high] if 0.05 <= low && low < high && high <= 100.0 => Ok([low, high]),
-            _ => Err(crate::Error::Usage(
+            _ => Err(Error::Usage(
                 "--range is two rising temperatures from 0.05 to 100, such as 0.5,3".into(),
             )),
         }
@@ -140,6 +143,10 @@ pub fn run(
 ) -> Result<Outcome> {
     let (range, sampling, chosen) =
         (settings.validate()?, settings.samplers.single()?, prompts.first(settings.limit));
+    let range = [
+        range[0],
+        if settings.range.is_empty() { range[1].min(source.hottest()) } else { range[1] },
+    ];
     let schemas = chosen
         .iter()
         .map(|prompt| site::schema_of(prompt, folder, observer))
@@ -262,6 +269,11 @@ impl Prober<'_> {
             let key = recorder.find(slot)?.ok_or_else(|| run.damaged())?;
             let (_, exact) =
                 run.measurements(key)?.into_iter().next().ok_or_else(|| run.damaged())?;
+            if exact.measures.number(COLLAPSED).is_none() {
+                return Err(Error::Unsupported(
+                    "the server's logprobs leave a verdict open; add --scorer MODEL".into(),
+                ));
+            }
             let collapse_kind = exact
                 .measures
                 .get(COLLAPSE_KIND)

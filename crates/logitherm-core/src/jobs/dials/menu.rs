@@ -45,7 +45,7 @@ impl Menu {
             |all: &[Reading]| all.iter().map(|reading| reading.name.clone()).collect::<Vec<_>>();
 
         observer.begin("Finding readings", Unit::Items, 1);
-        let quiet = Quiet(observer);
+        let (quiet, is_rehearsal) = (Quiet(observer), source.is_rehearsal());
         let mut proposer = Proposer::new(source, prompt, settings.writing.seed, &quiet)?;
         let proposals = if wanted > 0 {
             proposer.propose(&names(&all), wanted, settings.more == 0)?
@@ -99,7 +99,11 @@ impl Menu {
             .map(|reading| *reading.weight.get_or_insert_with(|| weighed.next().unwrap_or(usual)))
             .collect();
         require(weights.iter().any(|&weight| weight > 0.0), "every reading has the weight 0")?;
-        settings.save.iter().try_for_each(|path| readings::save(path, &all))?;
+        settings
+            .save
+            .iter()
+            .filter(|_| !is_rehearsal)
+            .try_for_each(|path| readings::save(path, &all))?;
         Ok(Self { names, weights, merged, picked, tokens: proposer.tokens })
     }
 

@@ -150,7 +150,7 @@ impl<'a> Proposer<'a> {
                 Input::Raw(text),
                 gauge,
                 sample,
-                Steering { stop: vec![stop.into()], ..Steering::default() },
+                Steering { stop: vec![stop.into()], may_chat: true, ..Steering::default() },
             )
         };
         let passages = in_order(texts.into_iter().map(request), self.observer, |batch| {

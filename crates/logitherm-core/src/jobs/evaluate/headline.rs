@@ -87,15 +87,16 @@ impl Study<'_> {
 
     pub(super) fn headline(&self, whole: &Bootstrap, baseline: Option<Signed>) -> Option<Headline> {
         let over_texts = whole.over_texts;
-        let (feature, [chosen_on, reported_on]) = if self.settings.feature.is_some() {
-            (
-                self.best(&self.groups, |predictor| predictor.is_fixed)?,
-                [Groups::new(), self.groups.clone()],
-            )
-        } else {
-            let halves = self.halves(over_texts);
-            (self.best(&halves[0], |predictor| predictor.kind == Kind::Feature)?, halves)
-        };
+        let (feature, [chosen_on, reported_on]) =
+            if self.predictors.iter().any(|predictor| predictor.is_fixed) {
+                (
+                    self.best(&self.groups, |predictor| predictor.is_fixed)?,
+                    [Groups::new(), self.groups.clone()],
+                )
+            } else {
+                let halves = self.halves(over_texts);
+                (self.best(&halves[0], |predictor| predictor.kind == Kind::Feature)?, halves)
+            };
         let size = |groups: &Groups| {
             if over_texts { groups.iter().map(Vec::len).sum() } else { groups.len() }
         };

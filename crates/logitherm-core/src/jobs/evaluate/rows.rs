@@ -13,7 +13,7 @@ use crate::{
     Estimate, Observer,
     creativity::CREATIVITY,
     input::{mostly_numbers, numbers},
-    measures::{COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED},
+    measures::{COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED, LOGPROBS, SERVER_VERSION},
     stats::{Bootstrap, Groups, Ranked, defined, mean},
 };
 
@@ -95,8 +95,11 @@ impl Predictor {
         let kind = match (provenance, measure) {
             (Provenance::Fixed, TEMPERATURE) => Kind::Control,
             (Provenance::Fixed, _)
-            | (Provenance::Measure, "size" | "q_temperature" | COLLAPSE_KIND | COLLAPSE_POSITION) =>
-            {
+            | (
+                Provenance::Measure,
+                "size" | "q_temperature" | COLLAPSE_KIND | COLLAPSE_POSITION | LOGPROBS
+                | SERVER_VERSION,
+            ) => {
                 return None;
             }
             (Provenance::Measure, COLLAPSED) => Kind::Verdict,

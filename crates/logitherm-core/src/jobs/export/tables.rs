@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use super::{Settings, Table};
 use crate::{
-    Cell, Feature, Result, diversity,
+    Cell, Features, Result, diversity,
     error::require,
     jobs::{
         samples::{FIXED_COLUMNS, SampleTable},
         variety,
     },
-    measures::{COLLAPSE_KIND, COLLAPSE_POSITION},
+    measures::{self, COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED, SERVER_VERSION},
     run::{EXACT, Key, RunFile},
+    source::Token,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +42,8 @@ impl Kind {
     /// So that a column has one type in every run, with or without values.
     fn when_empty(name: &str) -> Self {
         match name.rsplit(':').next() {
-            Some(COLLAPSE_KIND) => Self::Text,
+            Some(COLLAPSE_KIND | SERVER_VERSION) => Self::Text,
+            Some(COLLAPSED) => Self::Bool,
             Some(COLLAPSE_POSITION) => Self::Integer,
             _ => Self::Number,
         }
@@ -94,6 +96,7 @@ pub(super) struct View<'a> {
     run: &'a RunFile,
     table: Table,
     measurement: &'a str,
+    has_bounds: bool,
     sample_table: SampleTable<'a>,
     pub samples: Vec<Key>,
     pub columns: Vec<Column>,
@@ -116,9 +119,12 @@ impl<'a> View<'a> {
                 format!("the run has no measurement `{measurement}`, only: {}", names.join(", ")),
             )?;
         }
-        let features = Feature::ALL.map(|feature| {
-            (feature.name(), if feature.is_count() { Kind::Integer } else { Kind::Number })
-        });
+        let has_bounds = settings.table == Table::Tokens && run.has_bounds(measurement)?;
+        let blank =
+            Token { id: None, bytes: Vec::new(), features: Features([0.0; _]), bounds: None };
+        let blank = measures::of_token(&blank, has_bounds).0;
+        let features: Vec<_> =
+            blank.iter().filter_map(|(name, cell)| Some((&**name, Kind::of(cell)?))).collect();
         let fixed = match settings.table {
             Table::Samples => FIXED_COLUMNS.into_iter().zip(SAMPLE_KINDS).collect(),
             Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
@@ -133,6 +139,7 @@ impl<'a> View<'a> {
             run,
             table: settings.table,
             measurement,
+            has_bounds,
             samples: run.sample_keys()?,
             sample_table: SampleTable::new(run)?,
             columns: fixed
@@ -198,10 +205,10 @@ impl<'a> View<'a> {
                     let text = Cell::Text(String::from_utf8_lossy(&token.bytes).into_owned());
                     let fixed =
                         [id.clone(), position.into(), token.id.map(|id| id as usize).into(), text];
-                    let features = token
-                        .features
-                        .iter()
-                        .map(|(feature, value)| Cell::measured(value, feature.is_count()));
+                    let features = measures::of_token(&token, self.has_bounds)
+                        .0
+                        .into_iter()
+                        .map(|(_, cell)| cell);
                     fixed.into_iter().chain(features).collect()
                 });
                 Ok(rows.collect())

@@ -107,8 +107,12 @@ pub fn run(
     observer: &dyn Observer,
 ) -> Result<Outcome> {
     let rater = settings.name.clone().unwrap_or_else(|| source.identity().short_name());
-    let judge =
-        Judge { run: RunFile::open_to_extend(path)?, rubric, rater, can_chat: source.can_chat() };
+    let judge = Judge {
+        run: RunFile::open_to_extend(source, path)?,
+        rubric,
+        rater,
+        can_chat: source.can_chat(),
+    };
     let cases = judge.cases(settings.limit)?;
     judge.bind(source)?;
     let (mut open, mut questions) = (Vec::new(), Vec::new());

@@ -79,7 +79,8 @@ impl<'a> Given<'a> {
             Value::Object(binding.clone()),
             json!([texts.origin.content_hash, settings.limit, settings.shard]),
         ];
-        let run = RunFile::open_to_write(
+        let run = RunFile::open_for(
+            source,
             &output.map_or_else(|| default_path(source, definition.into_iter()), Path::to_owned),
         )?;
 

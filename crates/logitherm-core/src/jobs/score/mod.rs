@@ -2,19 +2,22 @@
 
 mod creative;
 mod given;
+mod saved;
 mod stored;
 
 use std::{path::PathBuf, time::Instant};
 
 pub use creative::{Appraisal, Creativity};
 pub use given::of_texts;
+pub use saved::{Saved, is_logits};
 use serde::{Deserialize, Serialize};
 pub use stored::{is_run, model_of, of_run};
 
 use self::creative::Appraiser;
 use super::Summary;
 use crate::{
-    Formula, Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature, Unit,
+    Error, Formula, Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature,
+    Unit,
     error::require,
     run::{Key, RunFile},
     source::{Batch, Gauge, Passage, Scoring, Source},
@@ -145,7 +148,10 @@ fn complete(
     let outcome = source.score(Batch { requests, done, observer });
     outcome.map_err(|cause| cause.unfinished(&run.path, scored_samples, "texts"))?;
     let (samples, mut reread_tokens, mut creativity) = (work.samples()?, 0, None);
-    if !settings.no_creativity {
+    if let Err(Error::Unsupported(_)) = source.spell("") {
+        require(settings.formula.is_none(), "--formula needs a local model")?;
+        observer.notice("`creativity` needs whole distributions, so it is left out; `score RUN -m MODEL` adds it");
+    } else if !settings.no_creativity {
         let appraiser = Appraiser::new(run, work.framing(), source, settings, observer)?;
         let name = work.creative_measurement();
         reread_tokens = (appraiser.appraise(&samples, name, source, observer))

@@ -19,10 +19,12 @@ pub fn is_run(path: &Path) -> bool {
     RunFile::resembles(path)
 }
 
-/// `settings`, with the run's own model where they name none.
+/// `settings`, with the run's own model where they name none and it was a local one.
 pub fn model_of(run: &Path, settings: &ModelSettings) -> Result<ModelSettings> {
     let models = RunFile::open(run)?.models()?;
-    let Some((_, own)) = models.first().filter(|_| settings.model.is_none()) else {
+    let Some((_, own)) =
+        models.first().filter(|(_, own)| settings.model.is_none() && own.weights_hash.is_some())
+    else {
         return Ok(settings.clone());
     };
     let in_folder = || {
@@ -79,7 +81,7 @@ impl Stored {
             settings.name.as_ref().is_none_or(|name| name != EXACT && name != HEAD),
             "that --name belongs to the run's first measurements",
         )?;
-        let run = RunFile::open_to_extend(path)?;
+        let run = RunFile::open_to_extend(source, path)?;
         let stored = run.settings()?;
         let framing = Framing::of_run(&stored).on(source, observer)?;
         let conditions = run.conditions()?;

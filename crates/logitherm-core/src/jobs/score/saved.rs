@@ -1,0 +1,228 @@
+//! Numbers that users computed elsewhere and saved, as a source that can only score them.
+
+use std::{fs::File, path::Path};
+
+use logitherm_math::Meter;
+use rayon::prelude::*;
+
+use crate::{
+    Error, Logprobs, Observer, Reporting, Result, Texts,
+    error::InFile,
+    input::{Array, Origin},
+    reply::{Interpreter, Reply},
+    source::{
+        Batch, Choice, Gauge, Generation, Identity, Input, Passage, Prepared, Report, Scoring,
+        Source, Token,
+    },
+};
+
+/// Pass it to [`super::of_texts`] with the texts that it was made from.
+pub struct Saved {
+    identity: Identity,
+    content: Content,
+}
+
+enum Content {
+    Replies(Vec<Reply>, Interpreter),
+    Logits {
+        path: Box<Path>,
+        array: Array,
+        /// The rows of each text, and the token that follows each row. A negative id is padding.
+        positions: usize,
+        ids: Option<Vec<i64>>,
+    },
+}
+
+pub fn is_logits(path: &Path) -> bool {
+    Array::is_safetensors(path)
+        || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+}
+
+impl Saved {
+    pub fn replies(
+        texts: &Texts,
+        settings: &super::Settings,
+        reporting: &Reporting,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        if reporting.logprobs.is_none() {
+            observer.notice("saved replies cannot be probed, so their logprobs are assumed to be from before temperature; SGLang's are from after it, which --logprobs after says");
+        }
+        let (logprobs, basis) =
+            reporting.logprobs.map_or((Logprobs::Before, "assumed"), |stated| (stated, "stated"));
+        let reply = |text: &crate::input::Text| {
+            let is_misread =
+                settings.temperature.as_ref().map_or(text.temperature.is_none(), |given| {
+                    text.own_temperature().is_some_and(|own| own != given.value)
+                });
+            if logprobs == Logprobs::After && is_misread {
+                return Err(Error::item(
+                    &text.place,
+                    "logprobs from after temperature need the one that they were drawn at, as `temperature` or -t",
+                ));
+            }
+            text.reply.clone().ok_or_else(|| {
+                Error::item(
+                    &text.place,
+                    "this is a plain text among saved replies; score them all with --model",
+                )
+            })
+        };
+        let interpreter = Interpreter { logprobs, basis, vocabulary: reporting.vocabulary };
+        Ok(Self {
+            identity: Identity {
+                setup_hash: Some(format!("{reporting:?}")),
+                ..Identity::named("saved-replies".into())
+            },
+            content: Content::Replies(
+                texts.texts.iter().map(reply).collect::<Result<_>>()?,
+                interpreter,
+            ),
+        })
+    }
+
+    /// Logits by position, or by text and position. `ids` has the token that each row predicts. A
+    /// safetensors file may hold those itself as `token_ids`, or what the model read as `input_ids`.
+    pub fn logits(path: &Path, ids: Option<&Path>) -> Result<(Self, Texts)> {
+        let array = Array::logits(path)?;
+        let positions = array.shape.iter().rev().nth(1).map_or(1, |&count| count as usize);
+        let fits = |ids: Option<Vec<i64>>| match ids {
+            Some(ids) if ids.len() != array.rows => Err(Error::file(
+                path,
+                format!(
+                    "it has {} rows of logits, and there are {} token ids",
+                    array.rows,
+                    ids.len()
+                ),
+            )),
+            ids => Ok(ids),
+        };
+        let inside = |name| {
+            if Array::is_safetensors(path) {
+                fits(Array::ids(path, name, false)?)
+            } else {
+                Ok(None)
+            }
+        };
+        let mask = inside("attention_mask")?;
+        let is_real = |row: usize| mask.as_ref().is_none_or(|mask| mask[row] != 0);
+        let next = |read: Vec<i64>| {
+            let id = |row: usize| {
+                if !(row + 1).is_multiple_of(positions) && is_real(row) && is_real(row + 1) {
+                    read[row + 1]
+                } else {
+                    -1
+                }
+            };
+            (0..read.len()).map(id).collect()
+        };
+        let ids = match ids {
+            Some(own) => fits(Some(
+                Array::ids(own, "token_ids", true)?
+                    .ok_or_else(|| Error::file(own, "it has no tensor named `token_ids`"))?,
+            ))?,
+            None => inside("token_ids")?.or(inside("input_ids")?.map(next)),
+        };
+        let mut hasher = blake3::Hasher::new();
+        let origin = Origin::new(
+            path,
+            hasher.update_reader(File::open(path).in_file(path)?).in_file(path)?.finalize(),
+        );
+        let setup_hash = Some(hasher.update(format!("{ids:?}").as_bytes()).finalize().to_string());
+        let texts = Texts::numbered(array.rows / positions, origin);
+        let identity = Identity { setup_hash, ..Identity::named("saved-logits".into()) };
+        Ok((
+            Self {
+                identity,
+                content: Content::Logits { path: path.into(), array, positions, ids },
+            },
+            texts,
+        ))
+    }
+
+    fn passage(&self, text: usize, gauge: Gauge) -> Result<Passage> {
+        let (path, array, positions, ids) = match &self.content {
+            Content::Replies(replies, interpreter) => {
+                return Ok(interpreter.passage(replies[text].clone(), gauge, true));
+            }
+            Content::Logits { path, array, positions, ids } => (path, array, positions, ids),
+        };
+        let measure = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row: usize| {
+            let wrong =
+                |cause: String| Error::item(format!("{}, row {row}", path.display()), cause);
+            array.read_row(row, bytes, logits)?;
+            let id = ids.as_ref().map(|ids| ids[row]);
+            if let Some(id) = id.filter(|&id| id as usize >= logits.len()) {
+                return Err(wrong(format!(
+                    "the token id {id} is not below the {} logits",
+                    logits.len()
+                )));
+            }
+            let (id, mut reading) = (
+                id.map(|id| id as u32),
+                meter.read(logits, gauge.temperature).map_err(|cause| wrong(cause.to_string()))?,
+            );
+            let token =
+                Token { id, bytes: Vec::new(), features: reading.features(id), bounds: None };
+            Ok((token, gauge.head.map(|size| reading.head_features(size, id))))
+        };
+        let rows = (text * positions..(text + 1) * positions).into_par_iter();
+        let rows = rows.filter(|&row| ids.as_ref().is_none_or(|ids| ids[row] >= 0));
+        let measured: Vec<Result<_>> = rows.map_init(Default::default, measure).collect();
+        let (tokens, heads): (Vec<_>, Vec<_>) = measured.into_iter().collect::<Result<_>>()?;
+        let report = Report {
+            tokens: Some(tokens.len()),
+            logprobs: "whole rows of logits".into(),
+            ..Report::default()
+        };
+        Ok(Passage {
+            tokens,
+            head_features: heads.into_iter().flatten().collect(),
+            report: Some(report),
+            ..Passage::default()
+        })
+    }
+}
+
+fn only_scores() -> Error {
+    Error::Unsupported("saved numbers can only be scored".into())
+}
+
+impl Source for Saved {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn can_chat(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, _: &Input) -> Result<Prepared> {
+        Ok(Prepared::default())
+    }
+
+    fn generate(&mut self, _: Batch<Generation, Passage>) -> Result<()> {
+        Err(only_scores())
+    }
+
+    /// A request's tag is its text's index.
+    fn score(&mut self, Batch { requests, done, observer }: Batch<Scoring, Passage>) -> Result<()> {
+        const TOGETHER: usize = 64;
+        loop {
+            observer.check()?;
+            let chunk = requests.take(TOGETHER).collect::<Result<Vec<_>>>()?;
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            let passages: Vec<_> = chunk
+                .par_iter()
+                .map(|(tag, request)| Ok((*tag, self.passage(*tag, request.gauge)?)))
+                .collect();
+            done(passages.into_iter().collect::<Result<_>>()?)?;
+        }
+    }
+
+    fn choose(&mut self, _: Batch<Choice, Result<Vec<f64>>>) -> Result<()> {
+        Err(only_scores())
+    }
+}

@@ -1,0 +1,57 @@
+//! From settings to a source.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    LocalModel, ModelSettings, Observer, Resources, Result, Server, ServerSettings, source::Source,
+};
+
+/// A model here or behind a server, and how much of the machine it may use.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default)]
+pub struct SourceSettings {
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub model: ModelSettings,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub server: ServerSettings,
+    #[cfg_attr(feature = "clap", command(flatten))]
+    #[serde(flatten)]
+    pub resources: Resources,
+}
+
+impl SourceSettings {
+    pub fn open(&self, observer: &dyn Observer) -> Result<Box<dyn Source>> {
+        let Self { model, server, resources } = self;
+        if server.server.is_some() {
+            return Ok(Box::new(Server::connect(server, model, resources, observer)?));
+        }
+        server.require_unused()?;
+        Ok(Box::new(LocalModel::load(model, resources, observer)?))
+    }
+
+    /// The same, with the model of a panel's `MODEL` or `MODEL@URL`. All share one request limit.
+    pub fn with_judge(&self, judge: &str) -> Self {
+        let at = ["@http://", "@https://"]
+            .iter()
+            .filter_map(|mark| judge.to_ascii_lowercase().find(mark))
+            .min()
+            .or(judge.find('@').filter(|_| !std::path::Path::new(judge).exists()));
+        let (name, url) = at.map_or((judge, None), |at| (&judge[..at], Some(&judge[at + 1..])));
+        let (name, url) = if name.contains("://") { ("", Some(judge)) } else { (name, url) };
+        let mut settings = self.clone();
+        settings.model = ModelSettings {
+            model: (!name.is_empty()).then(|| name.into()),
+            revision: None,
+            ..settings.model
+        };
+        settings.server.server = url.map(str::to_owned).or(settings.server.server);
+        match settings.server.server {
+            Some(_) => settings.model.precision = None,
+            None => settings.server = ServerSettings::default(),
+        }
+        settings
+    }
+}

@@ -1,0 +1,178 @@
+//! What servers answer, whether it arrives now or was saved, and what can be measured from it.
+
+mod shapes;
+
+use logitherm_math::{Head, Meter};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::shapes::replies;
+use crate::{
+    Bounds, Feature, Features, Temperature,
+    source::{Finish, Gauge, Passage, Report, Token},
+};
+
+/// No model in use has more tokens than this, so bounds that assume it are true, if wide.
+const MAX_VOCABULARY: usize = 1 << 19;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reply {
+    pub text: String,
+    pub finish: Option<Finish>,
+    /// Empty where no logprobs came.
+    pub steps: Vec<Step>,
+    pub prompt_tokens: Option<usize>,
+    pub tokens: Option<usize>,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Step {
+    pub id: Option<u32>,
+    pub bytes: Vec<u8>,
+    pub logprob: Option<f64>,
+    /// The likeliest tokens, from the first down.
+    pub top: Vec<(String, f64)>,
+}
+
+/// What a server's logprobs are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Logprobs {
+    /// From before temperature: p
+    Before,
+    /// From after temperature: q
+    After,
+    #[cfg_attr(feature = "clap", value(skip))]
+    Unknown,
+    #[cfg_attr(feature = "clap", value(skip))]
+    Absent,
+}
+
+/// What the user knows of a server's logprobs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+#[serde(default)]
+pub struct Reporting {
+    /// Whether logprobs are from before or after temperature [default: found by a probe]
+    #[cfg_attr(feature = "clap", arg(long, ignore_case = true, value_name = "WHEN"))]
+    pub logprobs: Option<Logprobs>,
+    /// The model's number of tokens, which tightens the bounds [default: the server's word, or 524288]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub vocabulary: Option<usize>,
+}
+
+/// Turns replies into measured passages.
+#[derive(Clone, Copy)]
+pub(crate) struct Interpreter {
+    pub logprobs: Logprobs,
+    /// How that is known: `probed`, `stated` or `assumed`.
+    pub basis: &'static str,
+    pub vocabulary: Option<usize>,
+}
+
+impl Interpreter {
+    /// `is_plain` says that temperature alone shaped the draw.
+    pub fn passage(&self, reply: Reply, gauge: Gauge, is_plain: bool) -> Passage {
+        let is_tempered = match self.logprobs {
+            Logprobs::Before => Some(false),
+            _ if !is_plain => None,
+            _ if gauge.temperature == Temperature::ONE => Some(false),
+            Logprobs::After => Some(true).filter(|_| gauge.temperature.value().is_normal()),
+            _ => None,
+        };
+        let token = |step: &Step| {
+            let mut bounds = is_tempered.map_or(Bounds::UNKNOWN, |is_tempered| {
+                self.bounds(step, gauge.temperature, is_tempered)
+            });
+            if !is_plain {
+                bounds.forget_q();
+            }
+            Token {
+                id: step.id,
+                bytes: step.bytes.clone(),
+                features: bounds.exact(),
+                bounds: Some(bounds.into()),
+            }
+        };
+        let mut meter = Meter::new();
+        let over_head = |step| {
+            let known = is_tempered.filter(|_| is_plain).zip(gauge.head);
+            known
+                .and_then(|(is_tempered, size)| {
+                    head_features(&mut meter, step, gauge.temperature, is_tempered, size)
+                })
+                .unwrap_or(Features::UNDEFINED)
+        };
+        let logprobs = if reply.steps.is_empty() && !reply.text.is_empty() {
+            Logprobs::Absent
+        } else {
+            self.logprobs
+        };
+        let logprobs = match logprobs {
+            Logprobs::Before | Logprobs::After => {
+                format!("{logprobs:?} temperature ({})", self.basis)
+            }
+            _ => format!("{logprobs:?}"),
+        };
+        let tokens = reply
+            .tokens
+            .or(Some(reply.steps.len()).filter(|&count| count > 0 || reply.text.is_empty()));
+        Passage {
+            tokens: reply.steps.iter().map(token).collect(),
+            head_features: reply
+                .steps
+                .iter()
+                .filter(|_| gauge.head.is_some())
+                .map(over_head)
+                .collect(),
+            report: Some(Report {
+                tokens,
+                logprobs: logprobs.to_lowercase(),
+                version: reply.version,
+                scored: None,
+            }),
+            text: reply.text,
+            finish: reply.finish,
+            ..Passage::default()
+        }
+    }
+
+    fn bounds(&self, step: &Step, temperature: Temperature, is_tempered: bool) -> Bounds {
+        let vocabulary = self.vocabulary.unwrap_or(MAX_VOCABULARY);
+        let mut logprobs: Vec<f64> = step.top.iter().map(|(_, logprob)| *logprob).collect();
+        // Some servers add the drawn token to the list, however far down it ranks.
+        let is_partial = logprobs.len() < vocabulary
+            && logprobs.iter().map(|&l| libm::exp(l)).sum::<f64>() < 1.0 - 1e-6;
+        logprobs.pop_if(|last| {
+            is_partial && Some(*last) == step.logprob && *last < -std::f64::consts::LN_2
+        });
+        let head = Head { logprobs: &logprobs, chosen: step.logprob, vocabulary, is_tempered };
+        head.bounds(temperature).unwrap_or_else(|| {
+            let (mut bounds, feature) =
+                (Bounds::UNKNOWN, if is_tempered { Feature::LogprobQ } else { Feature::LogprobP });
+            let is_sound = |logprob: &f64| {
+                *logprob <= 0.0 && logprobs.iter().map(|&l| libm::exp(l)).sum::<f64>() < 1.001
+            };
+            bounds.set(feature, [step.logprob.filter(is_sound).unwrap_or(f64::NAN); 2]);
+            bounds
+        })
+    }
+}
+
+/// The features with the top `size` and the drawn token renormalised, as `--head` asks.
+fn head_features(
+    meter: &mut Meter,
+    step: &Step,
+    temperature: Temperature,
+    is_tempered: bool,
+    size: usize,
+) -> Option<Features> {
+    let (chosen, scale) = (step.logprob?, if is_tempered { temperature.value() } else { 1.0 });
+    let mut logprobs: Vec<f64> =
+        step.top.get(..size)?.iter().map(|(_, logprob)| *logprob).collect();
+    let token = logprobs.iter().position(|&logprob| logprob == chosen).unwrap_or(size);
+    logprobs.extend((token == size).then_some(chosen));
+    let logits: Vec<f32> = logprobs.iter().map(|logprob| (logprob * scale) as f32).collect();
+    Some(meter.read(&logits, temperature).ok()?.features(Some(token as u32)))
+}

@@ -1,0 +1,116 @@
+//! The JSON of OpenAI's two interfaces, Ollama, Gemini and llama-server.
+
+use serde_json::Value;
+
+use super::{Reply, Step};
+use crate::source::Finish;
+
+/// Below this lie the stand-ins for "unknown" and for minus infinity, such as -9999.
+const LOWEST_REAL: f64 = -700.0;
+
+/// Each answer in a response. None if it is in no known shape.
+pub(crate) fn replies(body: &Value) -> Option<Vec<Reply>> {
+    let count =
+        |paths: &[&str]| paths.iter().find_map(|path| Some(body.pointer(path)?.as_u64()? as usize));
+    let answers = match (body["choices"].as_array(), body["candidates"].as_array()) {
+        (Some(list), _) | (_, Some(list)) => list.iter().collect(),
+        _ if body.pointer("/promptFeedback/blockReason").is_some() => {
+            return Some(vec![Reply { finish: Some(Finish::Filtered), ..Reply::default() }]);
+        }
+        _ if body["done"] == true || body["completion_probabilities"].is_array() => vec![body],
+        _ => return None,
+    };
+    let tokens =
+        count(&["/usage/completion_tokens", "/eval_count", "/usageMetadata/candidatesTokenCount"]);
+    let reply = |answer: &&Value| Reply {
+        text: text(answer),
+        finish: word(answer, &["finish_reason", "done_reason", "finishReason"]).map(|reason| {
+            match &*reason.to_lowercase() {
+                "stop" | "eos" | "stop_sequence" | "end_turn" => Finish::Stop,
+                "length" | "max_tokens" => Finish::Length,
+                _ => Finish::Filtered,
+            }
+        }),
+        steps: steps(answer),
+        prompt_tokens: count(&["/usage/prompt_tokens"]),
+        tokens: tokens.filter(|_| answers.len() == 1),
+        version: word(body, &["system_fingerprint", "modelVersion"]).map(str::to_owned),
+    };
+    Some(answers.iter().map(reply).collect())
+}
+
+fn word<'a>(object: &'a Value, names: &[&str]) -> Option<&'a str> {
+    names.iter().find_map(|name| object[name].as_str())
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(answer: &Value) -> String {
+    let parts = list(&answer["content"]["parts"]).iter().chain(list(&answer["message"]["content"]));
+    let whole =
+        answer["message"]["content"].as_str().or(word(answer, &["text", "response", "content"]));
+    let spoken =
+        parts.filter(|part| part["thought"] != true).filter_map(|part| part["text"].as_str());
+    whole.into_iter().chain(spoken).collect()
+}
+
+fn logprob(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|&value| value > LOWEST_REAL)
+}
+
+fn steps(answer: &Value) -> Vec<Step> {
+    let (logprobs, gemini) = (&answer["logprobs"], &answer["logprobsResult"]);
+    let lists = [&logprobs["content"], logprobs, &answer["completion_probabilities"]];
+    let mut steps: Vec<Step> =
+        if let Some(entries) = lists.iter().find_map(|entries| entries.as_array()) {
+            entries.iter().map(|entry| step(entry, list(&entry["top_logprobs"]))).collect()
+        } else if let Some(chosen) = gemini["chosenCandidates"].as_array() {
+            chosen
+                .iter()
+                .zip(0..)
+                .map(|(entry, at)| step(entry, list(&gemini["topCandidates"][at]["candidates"])))
+                .collect()
+        } else {
+            list(&logprobs["tokens"])
+                .iter()
+                .zip(0..)
+                .map(|(token, at)| legacy_step(token, logprobs, at))
+                .collect()
+        };
+    steps.iter_mut().for_each(|step| step.top.sort_by(|a, b| b.1.total_cmp(&a.1)));
+    steps
+}
+
+fn step(entry: &Value, top: &[Value]) -> Step {
+    let value = |entry: &Value| logprob(&entry["logprob"]).or(logprob(&entry["logProbability"]));
+    let token = |entry: &Value| entry["token"].as_str().unwrap_or_default().to_owned();
+    let bytes = entry["bytes"]
+        .as_array()
+        .and_then(|bytes| bytes.iter().map(|byte| u8::try_from(byte.as_u64()?).ok()).collect());
+    Step {
+        id: entry["id"].as_u64().or(entry["tokenId"].as_u64()).and_then(|id| id.try_into().ok()),
+        bytes: bytes.unwrap_or_else(|| token(entry).into_bytes()),
+        logprob: value(entry),
+        top: top.iter().filter_map(|entry| Some((token(entry), value(entry)?))).collect(),
+    }
+}
+
+fn legacy_step(token: &Value, logprobs: &Value, at: usize) -> Step {
+    // The alternatives are keyed by their text, so pieces of characters overwrite each other, and
+    // what is left is no longer the top of the list.
+    let top = logprobs["top_logprobs"][at].as_object();
+    let top =
+        top.filter(|top| top.keys().all(|text| !text.is_empty() && !text.contains('\u{FFFD}')));
+    Step {
+        id: None,
+        bytes: token.as_str().unwrap_or_default().into(),
+        logprob: logprob(&logprobs["token_logprobs"][at]),
+        top: top
+            .into_iter()
+            .flatten()
+            .filter_map(|(text, value)| Some((text.clone(), logprob(value)?)))
+            .collect(),
+    }
+}

@@ -1,0 +1,164 @@
+//! Generating on a server, with a local scorer and the guard that a server allows.
+
+use serde_json::json;
+
+use super::{Api, Server, api::Ask, link::Link, pool::Pool};
+use crate::{
+    Collapse, CollapseKind, Error, LocalModel, Logprobs, Result, Temperature, measures,
+    reply::Interpreter,
+    source::{Batch, Event, Generation, Input, Message, Passage, Scoring, Source, in_order},
+};
+
+/// How often the guard asks again, and the temperature that each retry goes halfway to.
+const GUARD_RETRIES: usize = 3;
+const CALM: f64 = 0.8;
+
+struct Job {
+    tag: usize,
+    request: Generation,
+    /// One for each answer that the guard rejected, and the tokens that those took.
+    rejections: Vec<Event>,
+    spent: usize,
+}
+
+impl Server {
+    pub(super) fn write(&mut self, batch: Batch<Generation, Passage>) -> Result<()> {
+        let (Batch { requests, done, observer }, link) = (batch, &self.link);
+        let mut requests = requests.peekable();
+        let interpreter = match (self.interpreter, requests.peek()) {
+            (Some(known), _) => known,
+            (None, Some(Ok((_, first)))) => {
+                // A request that cannot be put is refused before anything is paid for.
+                let ask = link.translate(first, 0)?;
+                link.api.request(&link.model, &ask)?;
+                if link.api == Api::Gemini {
+                    observer.notice("Gemini's top-k cannot be switched off, so the features of q are left empty");
+                }
+                *self.interpreter.insert(link.probe(&ask.input, observer)?)
+            }
+            (None, _) => return requests.next().transpose().map(drop),
+        };
+        let has_verdict =
+            link.settings.scorer.is_some() || interpreter.logprobs == Logprobs::Before;
+        let jobs = requests.map(|request| {
+            let (tag, request) = request?;
+            if !has_verdict && (request.steering.guard || request.steering.stop_at_gibberish) {
+                return Err(Error::Unsupported("this needs the verdict, and the server's logprobs cannot give it; add --scorer MODEL".into()));
+            }
+            Ok(Job { tag, request, rejections: Vec::new(), spent: 0 })
+        });
+        let pool = Pool { workers: self.workers, is_stopping: &link.client.is_stopping, observer };
+        pool.run(
+            jobs,
+            |job| link.write(&job.request, interpreter),
+            |mut finished| {
+                self.scorer.iter_mut().try_for_each(|scorer| score(scorer, &mut finished))?;
+                let (mut accepted, mut again) = (Vec::new(), Vec::new());
+                for (mut job, mut passage) in finished {
+                    let may_reject =
+                        job.request.steering.guard && job.rejections.len() < GUARD_RETRIES;
+                    if let Some(collapse) =
+                        measures::collapse(&passage).flatten().filter(|_| may_reject)
+                    {
+                        job.reject(collapse, &passage);
+                        again.push(job);
+                        continue;
+                    }
+                    (passage.events, passage.discarded_tokens) = (job.rejections, job.spent);
+                    observer.advance(job.request.max_tokens as u64);
+                    accepted.push((job.tag, passage));
+                }
+                done(accepted).map(|()| again)
+            },
+        )
+    }
+}
+
+impl Job {
+    fn reject(&mut self, Collapse { kind, position }: Collapse, passage: &Passage) {
+        let Generation { gauge, steering, .. } = &mut self.request;
+        let (asked, halfway) =
+            (gauge.temperature.value(), (gauge.temperature.value() + CALM) / 2.0);
+        let next = if kind == CollapseKind::Loop { halfway.max(asked) } else { halfway.min(asked) };
+        gauge.temperature = Temperature::new(next).expect("it lies between two temperatures");
+        steering.attempt += 1 << 8;
+        self.spent += passage.cost();
+        let details = json!({"cause": kind, "tokens": passage.cost(), "next_temperature": next});
+        self.rejections.push(Event { position, kind: "reject".into(), details });
+    }
+}
+
+/// An answer whose prompt the scorer cannot take is read without it.
+fn score(scorer: &mut LocalModel, finished: &mut [(Job, Passage)]) -> Result<()> {
+    let request = |(job, passage): &(Job, Passage)| {
+        let input = Some(job.request.input.clone()).filter(|input| scorer.prepare(input).is_ok());
+        Scoring::plain(input.unwrap_or(Input::Raw(String::new())), &passage.text)
+    };
+    let requests: Vec<Scoring> = finished.iter().map(request).collect();
+    // Not the job's observer, since a stop must not lose answers that are paid for.
+    let scored = in_order(requests, &crate::Silent, |batch| scorer.score(batch))?;
+    for ((_, passage), scored) in finished.iter_mut().zip(scored) {
+        passage.report.get_or_insert_default().scored = Some(scored.tokens);
+    }
+    Ok(())
+}
+
+impl Link {
+    fn translate(&self, request: &Generation, top: usize) -> Result<Ask> {
+        let Generation { input, gauge, steering, .. } = request;
+        if steering.beams.is_some() || steering.detour.is_some() {
+            return Err(self.api.lacks("way to branch at a token, which beam search needs"));
+        }
+        if gauge.head > Some(self.settings.top_logprobs) {
+            return Err(Error::Usage("--head cannot be above --top-logprobs".into()));
+        }
+        let mut input = match input {
+            Input::Raw(text)
+                if steering.may_chat
+                    && matches!(self.api, Api::Openai | Api::Gemini | Api::Compatible) =>
+            {
+                let text = format!(
+                    "Continue this text from exactly where it stops. Write only the continuation.\n\n{text}"
+                );
+                Input::Chat(vec![Message::new("user", &text)])
+            }
+            other => other.clone(),
+        };
+        if let (Some(schema), Input::Chat(messages)) = (&steering.schema, &mut input)
+            && let Some(last) = messages.last_mut()
+        {
+            last.content += &format!(
+                "\n\nReply with bare JSON, no code fence, that fits this schema: {}",
+                schema.definition()
+            );
+        }
+        let key = format!(
+            "{input:?} {} {} {} {}",
+            request.seed, gauge.temperature, request.sample, steering.attempt
+        );
+        Ok(Ask {
+            as_deployed: self.settings.as_deployed,
+            ignore_eos: request.ignore_eos,
+            seed: u32::from_le_bytes(blake3::hash(key.as_bytes()).as_bytes().as_chunks().0[0]) >> 1,
+            stop: steering.stop.clone(),
+            uncached: steering.uncached,
+            ..Ask::new(input, *gauge, request.max_tokens, top)
+        })
+    }
+
+    fn write(&self, request: &Generation, interpreter: Interpreter) -> Result<Passage> {
+        let top =
+            if interpreter.logprobs == Logprobs::Absent { 0 } else { self.settings.top_logprobs };
+        let reply = self
+            .ask(&self.translate(request, top)?)?
+            .map_err(|refusal| self.client.refused(refusal))?;
+        let is_shaped = self.settings.as_deployed
+            || self.api == Api::Gemini
+            || request.ignore_eos && self.api == Api::Llama;
+        Ok(interpreter.passage(
+            reply,
+            request.gauge,
+            request.gauge.samplers == Default::default() && !is_shaped,
+        ))
+    }
+}

@@ -1,0 +1,68 @@
+//! Bounds from a top-K head against the exact features of the whole row.
+
+use logitherm_math::{Bounds, Feature, Head, Meter, Temperature};
+
+fn slack(value: f64) -> f64 {
+    if value.is_finite() { 1e-4 * (1.0 + value.abs()) } else { 0.0 }
+}
+
+#[test]
+fn bounds_hold_tighten_and_meet() {
+    let (mut rng, mut meter) = (fastrand::Rng::with_seed(11), Meter::new());
+    for case in 0..600 {
+        let (size, spread) = (rng.usize(2..70), [0.3, 2.0, 5.0, 9.0][case % 4]);
+        let logits: Vec<f32> =
+            (0..size).map(|_| spread * (rng.f32() + rng.f32().powi(8))).collect();
+        let heat = [0.0, 0.3, 0.8, 1.0, 1.2, 1.5, 4.0, f64::INFINITY][rng.usize(..8)];
+        let (temperature, token) = (Temperature::new(heat).unwrap(), rng.usize(..size));
+        let exact = meter.read(&logits, temperature).unwrap().features(Some(token as u32));
+
+        let is_tempered = heat.is_normal() && rng.bool();
+        let scaled =
+            logits.iter().map(|&logit| f64::from(logit) / if is_tempered { heat } else { 1.0 });
+        let total = scaled.clone().map(f64::exp).sum::<f64>().ln();
+        let mut logprobs: Vec<f64> = scaled.map(|logit| logit - total).collect();
+        let chosen = logprobs[token];
+        logprobs.sort_by(|a, b| b.total_cmp(a));
+
+        let mut wider: Option<Bounds> = None;
+        for shown in 1..=size {
+            let chosen =
+                Some(chosen).filter(|&chosen| case % 3 > 0 || chosen >= logprobs[shown - 1]);
+            let head = Head { logprobs: &logprobs[..shown], chosen, vocabulary: size, is_tempered };
+            let bounds = head.bounds(temperature).unwrap();
+            for (feature, value) in exact.iter() {
+                let (low, high) = (bounds.low[feature], bounds.high[feature]);
+                let place = format!(
+                    "{feature:?}, case {case}, T {heat}, {shown} of {size}: {low}, {value}, {high}"
+                );
+                assert!(
+                    low <= value + slack(value) && value - slack(value) <= high,
+                    "outside: {place}"
+                );
+                if let Some(wider) = wider {
+                    let (old_low, old_high) = (wider.low[feature], wider.high[feature]);
+                    assert!(
+                        old_low <= low + slack(low) && high - slack(high) <= old_high,
+                        "looser than {old_low}, {old_high}: {place}"
+                    );
+                }
+                assert!(shown < size || !bounds.exact()[feature].is_nan(), "apart: {place}");
+            }
+            wider = Some(bounds);
+        }
+    }
+}
+
+#[test]
+fn a_head_is_not_taken_for_the_whole() {
+    let bounds = |logprobs: &[f64]| {
+        let head =
+            Head { logprobs, chosen: Some(logprobs[0]), vocabulary: 50_000, is_tempered: false };
+        head.bounds(Temperature::new(1.5).unwrap())
+    };
+    let exact = bounds(&[0.5f64.ln(), 0.2f64.ln()]).unwrap().exact();
+    assert!(exact[Feature::N95Q].is_nan() && exact[Feature::EntropyP].is_nan());
+    assert!((exact[Feature::MarginP] - 0.3).abs() < 1e-12 && exact[Feature::Rank] == 1.0);
+    assert_eq!(bounds(&[3.0, 1.0]), None);
+}

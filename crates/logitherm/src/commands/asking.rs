@@ -1,0 +1,43 @@
+//! What the commands that may ask a server have in common.
+
+use logitherm_core::{Bill, Error, Result, SourceSettings, source::Source};
+
+use crate::{console::Console, display::number};
+
+/// Opens the source and does the job. None after a dry run, whose result is made up.
+pub fn ask<T>(
+    settings: &SourceSettings,
+    console: &Console,
+    job: impl FnOnce(&mut dyn Source) -> Result<T>,
+) -> Result<Option<T>> {
+    match job(&mut *settings.open(console)?) {
+        // A made-up answer fits no schema, so the count is that of every retry.
+        Ok(_) | Err(Error::Model(_)) if settings.server.dry_run => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Shows the result, or what a dry run counted.
+pub fn show<T: serde::Serialize>(
+    settings: &SourceSettings,
+    console: &Console,
+    outcome: Option<T>,
+    describe: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    match outcome {
+        Some(outcome) => console.show(&outcome, describe),
+        None => console.show(&settings.server.bill(), |&Bill { requests, prompt_tokens, max_output_tokens }| {
+            let [requests, read, written] = [requests, prompt_tokens, max_output_tokens].map(|count| number(Some(count as f64)));
+            format!("This would take {requests} requests, with about {read} tokens of prompts and at most {written} of answers.\nRetries would add to that. None was sent, and nothing was stored.")
+        }),
+    }
+}
+
+pub fn run<T: serde::Serialize>(
+    settings: &SourceSettings,
+    console: &Console,
+    job: impl FnOnce(&mut dyn Source) -> Result<T>,
+    describe: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    show(settings, console, ask(settings, console, job)?, describe)
+}
