@@ -300,7 +300,7 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Whether most of the shorter one's telling words are in the other. Endings are ignored.
+/// Whether half of the shorter one's telling words are in the other. Endings are ignored.
 fn share_words(a: &str, b: &str, key_word: &str) -> bool {
     const FILLERS: &str =
         "that which with from used type kind small large something someone person";
@@ -316,7 +316,8 @@ fn share_words(a: &str, b: &str, key_word: &str) -> bool {
     };
     let (own, other) = (stems(a), stems(b));
     words(a) == words(b)
-        || own.intersection(&other).count() as f64 > SAME_WORDS * own.len().min(other.len()) as f64
+        || own.intersection(&other).count() as f64
+            >= SAME_WORDS * own.len().min(other.len()).max(1) as f64
 }
 
 #[cfg(test)]
