@@ -10,6 +10,7 @@
 //! # Ok::<(), logitherm_core::Error>(())
 //! ```
 
+pub mod backend;
 mod cell;
 mod collapse;
 mod creativity;
@@ -41,7 +42,7 @@ pub use creativity::{Formula, Part};
 pub use error::{Error, Result};
 pub use input::{Prompt, Prompts, Texts, decode_text};
 pub use logitherm_math::{Bounds, Feature, Features, Samplers, Temperature};
-pub use model::{LocalModel, ModelSettings, NUMERICS, Precision, Resources};
+pub use model::{Backend, LocalModel, ModelSettings, NUMERICS, Precision, Resources};
 pub use observer::{Observer, Silent, Unit};
 pub use open::SourceSettings;
 pub use reply::{Logprobs, Reporting};

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    LocalModel, ModelSettings, Observer, Resources, Result, Server, ServerSettings, source::Source,
+    Backend, LocalModel, ModelSettings, Observer, Resources, Result, Server, ServerSettings,
+    backend::Loader, source::Source,
 };
 
 /// A model here or behind a server, and how much of the machine it may use.
@@ -23,13 +24,25 @@ pub struct SourceSettings {
 }
 
 impl SourceSettings {
-    pub fn open(&self, observer: &dyn Observer) -> Result<Box<dyn Source>> {
+    pub fn local(model: ModelSettings, resources: Resources) -> Self {
+        Self { model, resources, server: ServerSettings::default() }
+    }
+
+    /// `loader` is needed only for `--backend transformers`.
+    pub fn open(
+        &self,
+        loader: Option<&dyn Loader>,
+        observer: &dyn Observer,
+    ) -> Result<Box<dyn Source + Send>> {
         let Self { model, server, resources } = self;
         if server.server.is_some() {
             return Ok(Box::new(Server::connect(server, model, resources, observer)?));
         }
         server.require_unused()?;
-        Ok(Box::new(LocalModel::load(model, resources, observer)?))
+        Ok(Box::new(match loader.filter(|_| model.backend == Backend::Transformers) {
+            Some(loader) => LocalModel::over(loader.load(model, resources, observer)?, resources)?,
+            None => LocalModel::load(model, resources, observer)?,
+        }))
     }
 
     /// The same, with the model of a panel's `MODEL` or `MODEL@URL`. All share one request limit.

@@ -143,7 +143,7 @@ impl SamplerLists {
     }
 
     /// For the jobs that compare nothing.
-    pub(crate) fn single(&self) -> Result<Sampling> {
+    pub fn single(&self) -> Result<Sampling> {
         let all = self.combinations()?;
         require(all.len() == 1, "each sampler takes one value here; `sweep` compares several")?;
         Ok(all[0])

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Bounds, Error, Features, Observer, Result, Samplers, Schema, Temperature};
+use crate::{Bounds, Error, Features, LocalModel, Observer, Result, Samplers, Schema, Temperature};
 
 pub trait Source {
     fn identity(&self) -> &Identity;
@@ -17,6 +17,11 @@ pub trait Source {
     /// The ids of the tokens in which it reads a given text.
     fn spell(&self, _text: &str) -> Result<Vec<u32>> {
         Err(Error::Unsupported(format!("{} does not show its tokenizer", self.identity().name)))
+    }
+
+    /// Itself, if it can show whole rows of logits.
+    fn as_local(&mut self) -> Option<&mut LocalModel> {
+        None
     }
 
     /// The highest temperature that it takes.

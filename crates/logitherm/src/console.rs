@@ -10,10 +10,13 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use logitherm_core::{Error, Observer, Result, Unit};
+use logitherm_core::{Error, Features, Observer, Result, SourceSettings, Unit, source::Source};
 use serde::Serialize;
 
-use crate::display::{BOLD, json_line, printable};
+use crate::{
+    Host, Shown,
+    display::{BOLD, json_line, printable},
+};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// How long a job has after Ctrl-C to stop by itself. Run files are sound either way.
@@ -21,7 +24,10 @@ const GRACE: Duration = Duration::from_secs(3);
 /// Where no bar can be drawn, as in a log, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
-pub struct Console {
+pub struct Console<'a> {
+    pub host: Host<'a>,
+    /// The result, where the host takes it.
+    shown: Mutex<Shown>,
     pub json: bool,
     stage: Mutex<Stage>,
 }
@@ -36,19 +42,44 @@ fn say(message: &str) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
-impl Console {
-    pub fn new(json: bool) -> Self {
-        // This fails only where a handler is set already, which then keeps the signal.
-        let _ = ctrlc::set_handler(|| {
-            INTERRUPTED.store(true, Ordering::Relaxed);
-            std::thread::sleep(GRACE);
-            say(&format!("\n{BOLD}error:{BOLD:#} interrupted; any finished samples are kept"));
-            std::process::exit(1);
-        });
-        Self {
-            json,
-            stage: Mutex::new(Stage { bar: ProgressBar::hidden(), logged: Instant::now() }),
+impl<'a> Console<'a> {
+    pub fn new(json: bool, host: Host<'a>) -> Self {
+        if host.observer.is_none() {
+            // This fails only where a handler is set already, which then keeps the signal.
+            let _ = ctrlc::set_handler(|| {
+                INTERRUPTED.store(true, Ordering::Relaxed);
+                std::thread::sleep(GRACE);
+                say(&format!("\n{BOLD}error:{BOLD:#} interrupted; any finished samples are kept"));
+                std::process::exit(1);
+            });
         }
+        let stage = Mutex::new(Stage { bar: ProgressBar::hidden(), logged: Instant::now() });
+        Self { json, host, shown: Mutex::default(), stage }
+    }
+
+    pub fn into_shown(self) -> Shown {
+        self.shown.into_inner().expect("nothing panics while it keeps a result")
+    }
+
+    /// Does a job with the host's source, or else with the one that `settings` describe.
+    pub fn with_source<T>(
+        &self,
+        settings: &SourceSettings,
+        job: impl FnOnce(&mut dyn Source) -> Result<T>,
+    ) -> Result<T> {
+        let Some(kept) = self.host.kept else {
+            return job(&mut *settings.open(self.host.loader.map(|loader| loader as _), self)?);
+        };
+        if serde_json::json!(settings) != serde_json::json!(SourceSettings::default())
+            || settings.server.server.is_some()
+        {
+            return Err(Error::Usage(
+                "a model that is already loaded keeps the settings that it was loaded with".into(),
+            ));
+        }
+        job(&mut **kept
+            .lock()
+            .map_err(|_| Error::Model("this model failed earlier; load it again".into()))?)
     }
 
     fn stage(&self) -> MutexGuard<'_, Stage> {
@@ -62,6 +93,13 @@ impl Console {
         describe: impl FnOnce(&T) -> String,
     ) -> Result<()> {
         self.stage().bar.finish_and_clear();
+        if self.host.observer.is_some() {
+            let text = anstream::adapter::strip_str(describe(result).trim_end()).to_string();
+            let json = json_line(result).map_err(Error::Output)?;
+            *self.shown.lock().expect("nothing panics while it keeps a result") =
+                Shown { json, text };
+            return Ok(());
+        }
         let written = if self.json {
             json_line(result).and_then(|line| std::io::stdout().write_all(line.as_bytes()))
         } else {
@@ -84,12 +122,18 @@ impl Console {
     }
 }
 
-impl Observer for Console {
+impl Observer for Console<'_> {
     fn notice(&self, message: &str) {
+        if let Some(host) = self.host.observer {
+            return host.notice(message);
+        }
         self.stage().bar.suspend(|| say(&format!("{BOLD}note:{BOLD:#} {}", printable(message))));
     }
 
     fn begin(&self, name: &str, unit: Unit, total: u64) {
+        if let Some(host) = self.host.observer {
+            return host.begin(name, unit, total);
+        }
         let amount = match unit {
             Unit::Bytes => "{decimal_bytes}/{decimal_total_bytes}",
             Unit::Tokens => "{percent}%",
@@ -107,6 +151,9 @@ impl Observer for Console {
     }
 
     fn advance(&self, units: u64) {
+        if let Some(host) = self.host.observer {
+            return host.advance(units);
+        }
         let Stage { bar, logged } = &mut *self.stage();
         bar.inc(units);
         if bar.is_hidden() && bar.length().is_some() && logged.elapsed() > LOG_INTERVAL {
@@ -119,7 +166,11 @@ impl Observer for Console {
         }
     }
 
+    fn text(&self, text: &str, features: &Features) {
+        self.host.observer.iter().for_each(|host| host.text(text, features));
+    }
+
     fn cancelled(&self) -> bool {
-        INTERRUPTED.load(Ordering::Relaxed)
+        self.host.observer.map_or_else(|| INTERRUPTED.load(Ordering::Relaxed), Observer::cancelled)
     }
 }

@@ -3,12 +3,14 @@
 mod commands;
 mod console;
 mod display;
+mod host;
 
 use std::{ffi::OsString, io::ErrorKind};
 
 use clap::Parser;
-use logitherm_core::Error;
+use logitherm_core::{Error, Result, Silent, SourceSettings};
 
+pub use crate::host::{Host, Kept, Shown};
 use crate::{commands::Command, console::Console};
 
 /// See what sampling temperature does to a language model, token by token.
@@ -27,6 +29,11 @@ struct Arguments {
 /// Runs a command line, program name first, and returns the exit status: 0 for success, 2 for a
 /// wrong call, 1 for any other failure, and 3 when `check` finds a collapse.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    run_in(Host::default(), arguments)
+}
+
+/// As [`run`], with what the host brings.
+pub fn run_in(host: Host, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(message) => {
@@ -34,7 +41,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return message.exit_code() as u8;
         }
     };
-    let console = Console::new(arguments.json);
+    let console = Console::new(arguments.json, host);
     match arguments.command.run(&console) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
@@ -44,4 +51,35 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             if matches!(error, Error::Usage(_)) { 2 } else { 1 }
         }
     }
+}
+
+fn parse<T: Parser>(arguments: &[String]) -> Result<T> {
+    T::try_parse_from([&["logitherm".to_owned()], arguments].concat()).map_err(|message| {
+        let text = message.to_string();
+        let cause = text.split("\nUsage:").next().and_then(|text| text.split("\nFor more").next());
+        Error::Usage(cause.unwrap_or_default().trim_start_matches("error:").trim().to_owned())
+    })
+}
+
+/// Does a command, given without the program's name, and returns its result instead of printing it.
+pub fn call(host: Host, arguments: &[String]) -> Result<Shown> {
+    let console = Console::new(true, Host { observer: host.observer.or(Some(&Silent)), ..host });
+    let outcome = parse::<Arguments>(arguments)?.command.run(&console);
+    outcome.map(|_| console.into_shown())
+}
+
+/// Opens the source that flags such as `--model` and `--server` describe.
+pub fn keep(host: Host, flags: &[String]) -> Result<Kept> {
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        source: SourceSettings,
+    }
+    let Flags { source } = parse(flags)?;
+    if source.server.dry_run {
+        return Err(Error::Usage("a dry run is of one job, so give its server to that job".into()));
+    }
+    source
+        .open(host.loader.map(|loader| loader as _), host.observer.unwrap_or(&Silent))
+        .map(Kept::new)
 }

@@ -102,7 +102,9 @@ impl Formula {
     }
 
     pub(crate) fn suits(&self, model: &Identity) -> bool {
+        // Another backend hashes the same hub model in its own way.
         self.weights_hash == model.weights_hash
+            || model.revision.is_some() && self.model == model.name
     }
 
     pub(crate) fn value(&self, signals: &Signals) -> f64 {

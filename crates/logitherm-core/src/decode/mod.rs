@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// A model that extends cached sequences by a step at a time.
-pub(crate) trait Stepped: Send {
+pub trait Stepped: Send {
     fn open(&mut self) -> SequenceId;
     fn fork(&mut self, parent: SequenceId) -> SequenceId;
     fn truncate(&mut self, sequence: SequenceId, length: usize);

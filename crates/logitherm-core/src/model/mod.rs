@@ -1,4 +1,4 @@
-//! A model on this machine: the engine under the decode loop, with its tokenizer.
+//! A model on this machine: a stepped model under the decode loop, with its tokenizer.
 
 mod codec;
 mod constraint;
@@ -7,14 +7,16 @@ mod settings;
 mod stepped;
 mod template;
 
-use logitherm_engine::{self as engine, Engine};
+use logitherm_engine::{self as engine, Engine, PAGE_TOKENS};
 
-pub use self::settings::{ModelSettings, Precision, Resources};
+pub use self::settings::{Backend, ModelSettings, Precision, Resources};
 pub(crate) use self::{codec::Codec, constraint::Constraint};
-use self::{reader::Reader, stepped::PooledEngine};
+use self::{reader::Reader, stepped::Pooled};
 use crate::{
     Observer, Result,
+    backend::{Facts, Foreign},
     decode::{Choose, Decoder, Forced, Peek},
+    error::require,
     source::{
         Batch, Choice, Finish, Generation, Identity, Input, Passage, Prepared, Scoring, Source,
         in_order,
@@ -37,6 +39,14 @@ impl LocalModel {
         resources: &Resources,
         observer: &dyn Observer,
     ) -> Result<Self> {
+        require(
+            settings.backend == Backend::Engine,
+            "--backend transformers needs the command of the Python package, with its `transformers` extra",
+        )?;
+        require(
+            settings.device.as_ref().is_none_or(|device| device == "cpu"),
+            "the engine runs on the CPU; another --device needs --backend transformers",
+        )?;
         let pool = resources.thread_pool()?;
         let (folder, name, revision) = settings.locate(observer)?;
         let precision = settings.precision.map(|precision| match precision {
@@ -47,26 +57,52 @@ impl LocalModel {
             pool.join(|| Engine::load(&folder, precision), || Codec::load(&folder));
         let (engine, codec) = (engine?, codec?);
         observer.check()?;
-        let identity = Identity {
+        let facts = Facts {
             name,
             revision,
-            weights_hash: Some(engine.weights_hash()),
+            weights_hash: engine.weights_hash(),
+            precision: engine.precision().name().to_owned(),
+            folder,
+            context: engine.config().context,
+            vocabulary: engine.config().vocabulary,
+            token_bytes: engine.page_bytes().div_ceil(PAGE_TOKENS),
+            free_bytes: None,
+        };
+        Ok(Self::assemble(Foreign { model: Box::new(engine), facts }, codec, pool, resources))
+    }
+
+    /// Puts another library's model under the decode loop.
+    pub fn over(foreign: Foreign, resources: &Resources) -> Result<Self> {
+        let codec = Codec::load(&foreign.facts.folder)?;
+        Ok(Self::assemble(foreign, codec, resources.thread_pool()?, resources))
+    }
+
+    fn assemble(
+        Foreign { model, facts }: Foreign,
+        codec: Codec,
+        pool: rayon::ThreadPool,
+        resources: &Resources,
+    ) -> Self {
+        let Facts { context, vocabulary, .. } = facts;
+        let identity = Identity {
+            name: facts.name,
+            revision: facts.revision,
+            weights_hash: Some(facts.weights_hash),
             setup_hash: Some(codec.hash.clone()),
-            precision: Some(engine.precision().name().to_owned()),
+            precision: Some(facts.precision),
             numerics: Some(NUMERICS),
             chat_template: codec.template_source.clone(),
         };
-        let (context, vocabulary) = (engine.config().context, engine.config().vocabulary);
-        let (batch, pages) = (
-            resources.batch_for(pool.current_num_threads()),
-            resources.cache_bytes() / engine.page_bytes(),
-        );
-        let model = PooledEngine { engine, pool, vocabulary: codec.size };
-        Ok(Self {
+        let batch = resources.batch_for(pool.current_num_threads());
+        let pages =
+            resources.cache_bytes(facts.free_bytes) / (facts.token_bytes.max(1) * PAGE_TOKENS);
+        let decoder =
+            Decoder::new(Box::new(Pooled { model, pool, vocabulary: codec.size }), batch, pages);
+        Self {
             identity,
             reader: Reader { codec, context, vocabulary, grammars: Default::default() },
-            decoder: Decoder::new(Box::new(model), batch, pages),
-        })
+            decoder,
+        }
     }
 
     /// The logits of the token that would follow `input`, over the tokenizer's vocabulary.
@@ -119,6 +155,10 @@ impl Source for LocalModel {
 
     fn prepare(&self, input: &Input) -> Result<Prepared> {
         self.reader.prepare(input)
+    }
+
+    fn as_local(&mut self) -> Option<&mut LocalModel> {
+        Some(self)
     }
 
     fn spell(&self, text: &str) -> Result<Vec<u32>> {

@@ -18,6 +18,18 @@ pub enum Precision {
     F32,
 }
 
+/// What runs a local model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// logitherm's own, on the CPU, with the same bits on every run
+    #[default]
+    Engine,
+    /// Any causal model, on any device; it needs the Python package
+    Transformers,
+}
+
 /// Which model to run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Model"))]
@@ -32,11 +44,31 @@ pub struct ModelSettings {
     /// [default: bf16 for bf16 weights, else f32]
     #[cfg_attr(feature = "clap", arg(long, ignore_case = true))]
     pub precision: Option<Precision>,
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_enum,
+            ignore_case = true,
+            default_value_t,
+            hide_possible_values = true,
+            help = "`engine`, or with the Python package `transformers`"
+        )
+    )]
+    pub backend: Backend,
+    /// For --backend transformers: cpu, cuda, cuda:1, mps or auto [default: cpu]
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub device: Option<String>,
 }
 
 impl ModelSettings {
     pub fn named(model: impl Into<String>) -> Self {
-        Self { model: Some(model.into()), revision: None, precision: None }
+        Self { model: Some(model.into()), ..Self::default() }
+    }
+
+    /// The hub id or folder, or the default one.
+    pub fn name(&self) -> &str {
+        self.model.as_deref().unwrap_or(DEFAULT_MODEL)
     }
 
     /// The model's folder, its name, and its commit if it is from the hub.
@@ -44,7 +76,7 @@ impl ModelSettings {
         &self,
         observer: &dyn Observer,
     ) -> Result<(PathBuf, String, Option<String>)> {
-        let model = self.model.as_deref().unwrap_or(DEFAULT_MODEL);
+        let model = self.name();
         let path = PathBuf::from(model);
         if path.is_dir() {
             crate::error::require(
@@ -113,11 +145,13 @@ impl Resources {
         self.batch.map_or((12 * threads).clamp(48, 192), NonZeroUsize::get)
     }
 
-    /// Call it once the weights are in memory.
-    pub(super) fn cache_bytes(&self) -> usize {
+    /// Call it once the weights are in memory. A device may have its own memory `free`.
+    pub(super) fn cache_bytes(&self, free: Option<usize>) -> usize {
         match self.cache_memory {
             Some(megabytes) => megabytes.saturating_mul(1_000_000),
-            None => free_memory().map_or(usize::MAX, |bytes| (bytes / 10 * 7) as usize),
+            None => free
+                .or(free_memory().map(|bytes| bytes as usize))
+                .map_or(usize::MAX, |bytes| bytes / 10 * 7),
         }
     }
 }

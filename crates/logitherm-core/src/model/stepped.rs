@@ -2,35 +2,57 @@ use logitherm_engine::{Engine, Feed, SequenceId, Sink};
 
 use crate::{Result, decode::Stepped};
 
-/// Our engine, on threads of its own.
-pub(super) struct PooledEngine {
-    pub engine: Engine,
+impl Stepped for Engine {
+    fn open(&mut self) -> SequenceId {
+        self.open()
+    }
+
+    fn fork(&mut self, parent: SequenceId) -> SequenceId {
+        self.fork(parent)
+    }
+
+    fn truncate(&mut self, sequence: SequenceId, length: usize) {
+        self.truncate(sequence, length);
+    }
+
+    fn free(&mut self, sequence: SequenceId) {
+        self.free(sequence);
+    }
+
+    fn step(&mut self, feeds: &[Feed], sink: Sink) -> Result<()> {
+        Ok(self.step(feeds, sink)?)
+    }
+}
+
+/// A model on threads of its own.
+pub(super) struct Pooled {
+    pub model: Box<dyn Stepped>,
     pub pool: rayon::ThreadPool,
     /// Rows of the head past this only pad it. They are neither measured nor drawn.
     pub vocabulary: usize,
 }
 
-impl Stepped for PooledEngine {
+impl Stepped for Pooled {
     fn open(&mut self) -> SequenceId {
-        self.engine.open()
+        self.model.open()
     }
 
     fn fork(&mut self, parent: SequenceId) -> SequenceId {
-        self.engine.fork(parent)
+        self.model.fork(parent)
     }
 
     fn truncate(&mut self, sequence: SequenceId, length: usize) {
-        self.engine.truncate(sequence, length);
+        self.model.truncate(sequence, length);
     }
 
     fn free(&mut self, sequence: SequenceId) {
-        self.engine.free(sequence);
+        self.model.free(sequence);
     }
 
     fn step(&mut self, feeds: &[Feed], sink: Sink) -> Result<()> {
-        let Self { engine, pool, vocabulary } = self;
+        let Self { model, pool, vocabulary } = self;
         let unpadded =
             |feed, offset, row: &[f32]| sink(feed, offset, &row[..row.len().min(*vocabulary)]);
-        Ok(pool.install(|| engine.step(feeds, &unpadded))?)
+        pool.install(|| model.step(feeds, &unpadded))
     }
 }

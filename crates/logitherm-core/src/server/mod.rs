@@ -52,6 +52,10 @@ impl Server {
             model.precision.is_none() || settings.scorer.is_some(),
             "a server chooses its own precision",
         )?;
+        require(
+            model.backend == Default::default() && model.device.is_none(),
+            "a server chooses its own backend and device",
+        )?;
         let workers = resources.batch.map_or(DEFAULT_WORKERS, NonZeroUsize::get);
         require(workers <= MAX_WORKERS, format!("--batch is at most {MAX_WORKERS} for a server"))?;
         let link = Link::open(settings, model.model.as_deref(), workers, observer)?;

@@ -10,7 +10,7 @@ pub fn ask<T>(
     console: &Console,
     job: impl FnOnce(&mut dyn Source) -> Result<T>,
 ) -> Result<Option<T>> {
-    match job(&mut *settings.open(console)?) {
+    match console.with_source(settings, job) {
         // A made-up answer fits no schema, so the count is that of every retry.
         Ok(_) | Err(Error::Model(_)) if settings.server.dry_run => Ok(None),
         outcome => outcome.map(Some),

@@ -7,8 +7,9 @@ use std::{
 };
 
 use logitherm_core::{
-    Error, Framing, LocalModel, ModelSettings, Observer, Resources, Result, decode_text,
+    Error, Framing, ModelSettings, Observer, Resources, Result, SourceSettings, decode_text,
     jobs::check::{self, Item, Verdict},
+    source::Source,
 };
 use serde_json::{Value, json};
 
@@ -118,6 +119,10 @@ impl Arguments {
         )
     }
 
+    fn source(&self) -> SourceSettings {
+        SourceSettings::local(self.model.clone(), self.resources.clone())
+    }
+
     fn item(&self, name: &str, line: usize, bytes: &[u8]) -> Result<Item> {
         let place = format!("{name}, line {line}");
         let text = std::str::from_utf8(bytes)
@@ -129,14 +134,12 @@ impl Arguments {
         if text.trim().is_empty() {
             return Err(Error::Usage("there is no text to check".into()));
         }
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-        let verdict = check::run(
-            &mut model,
-            &[Item::new(text, self.prompt.as_deref())],
-            &self.framing,
-            console,
-        )?
-        .remove(0)?;
+        let items = [Item::new(text, self.prompt.as_deref())];
+        let verdict = console
+            .with_source(&self.source(), |source| {
+                check::run(source, &items, &self.framing, console)
+            })?
+            .remove(0)?;
         console.show(&verdict, describe)?;
         Ok(if verdict.collapsed { COLLAPSED } else { 0 })
     }
@@ -156,7 +159,16 @@ impl Arguments {
                 }
             }
         });
-        let mut model = LocalModel::load(&self.model, &self.resources, console)?;
+        console.with_source(&self.source(), |source| self.answer(source, &name, &lines, console))
+    }
+
+    fn answer(
+        &self,
+        source: &mut dyn Source,
+        name: &str,
+        lines: &mpsc::Receiver<Result<(usize, Vec<u8>)>>,
+        console: &Console,
+    ) -> Result<u8> {
         let (mut all, mut collapsed, mut first_error) = (Vec::<Value>::new(), false, None);
         loop {
             let first = match lines.recv_timeout(Duration::from_millis(200)) {
@@ -167,11 +179,10 @@ impl Arguments {
             };
             let waiting = [first].into_iter().chain(lines.try_iter().take(MAX_WAITING));
             let items: Vec<Result<Item>> = waiting
-                .map(|line| line.and_then(|(number, bytes)| self.item(&name, number, &bytes)))
+                .map(|line| line.and_then(|(number, bytes)| self.item(name, number, &bytes)))
                 .collect();
             let readable: Vec<Item> = items.iter().flatten().cloned().collect();
-            let mut verdicts =
-                check::run(&mut model, &readable, &self.framing, console)?.into_iter();
+            let mut verdicts = check::run(source, &readable, &self.framing, console)?.into_iter();
             for verdict in items
                 .into_iter()
                 .map(|item| item.and_then(|_| verdicts.next().expect("one verdict for each item")))

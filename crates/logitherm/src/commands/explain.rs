@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use logitherm_core::{
-    Cells, Error, Framing, LocalModel, ModelSettings, Resources, Result,
+    Cells, Error, Framing, ModelSettings, Resources, Result, SourceSettings,
     jobs::explain::{self, Explanation},
 };
 
@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Use the model's logits for the first token of its answer, or with --raw for the next token
     #[arg(long, group = "row", value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Use every row of a NumPy array whose last axis is the vocabulary
+    /// Use every row of a .npy or safetensors array whose last axis is the vocabulary
     #[arg(long, group = "row", value_name = "FILE.npy")]
     logits: Option<PathBuf>,
     #[command(flatten)]
@@ -37,8 +37,15 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self, console: &Console) -> Result<()> {
         let explanations = if let Some(prompt) = &self.prompt {
-            let mut model = LocalModel::load(&self.model, &self.resources, console)?;
-            explain::of_prompt(&mut model, prompt, &self.framing, &self.settings, console)?
+            console.with_source(
+                &SourceSettings::local(self.model.clone(), self.resources.clone()),
+                |source| {
+                    let model = source.as_local().ok_or_else(|| {
+                        Error::Unsupported("a server shows no whole distribution".into())
+                    })?;
+                    explain::of_prompt(model, prompt, &self.framing, &self.settings, console)
+                },
+            )?
         } else if let Some(path) = &self.logits {
             explain::of_file(path, &self.settings, &self.resources, console)?
         } else {

@@ -51,7 +51,7 @@ impl Trace {
 
 /// The console, which also prints the text as it comes.
 struct Streamer<'a> {
-    console: &'a Console,
+    console: &'a Console<'a>,
     trace: Option<Trace>,
     state: Mutex<Streamed>,
 }
@@ -92,6 +92,7 @@ impl Observer for Streamer<'_> {
     }
 
     fn text(&self, text: &str, features: &Features) {
+        self.console.text(text, features);
         if !self.console.json {
             let failure = self
                 .show(text, self.trace.map_or(Style::new(), |trace| trace.style(features)))
@@ -135,7 +136,11 @@ impl Arguments {
             std::mem::take(&mut *streamer.state.lock().expect("nothing panics while it prints"));
         let outcome = match failure.map_or(outcome, Err)? {
             Some(outcome) if !console.json => outcome,
-            other => return super::asking::show(&self.source, console, other, |_| String::new()),
+            other => {
+                return super::asking::show(&self.source, console, other, |outcome| {
+                    outcome.text.clone()
+                });
+            }
         };
         streamer.show(&format!("{}\n", if any { "" } else { &outcome.text }), Style::new())?;
         trace.iter().filter(|_| any).for_each(|trace| console.notice(trace.legend()));

@@ -50,7 +50,10 @@ impl Arguments {
             return Err(Error::Usage("--name is for one judge at a time".into()));
         }
         let rubric = self.settings.prepare(&run, console)?;
-        if models[0].model.model.is_none() && models[0].server.server.is_none() {
+        if console.host.kept.is_none()
+            && models[0].model.model.is_none()
+            && models[0].server.server.is_none()
+        {
             console.notice("the default model is a weak judge; name the largest one that you can run, such as --judge HuggingFaceTB/SmolLM2-1.7B-Instruct");
         }
         // A local judge costs no requests.

@@ -57,7 +57,11 @@ impl Arguments {
         let texts = Texts::read(&input, console)?;
         let job =
             |source: &mut dyn Source| score::of_texts(source, &texts, &settings, output, console);
-        if texts.have_logprobs() && source.model.model.is_none() && source.server.server.is_none() {
+        if texts.have_logprobs()
+            && console.host.kept.is_none()
+            && source.model.model.is_none()
+            && source.server.server.is_none()
+        {
             let mut saved =
                 score::Saved::replies(&texts, &settings, &source.server.reporting, console)?;
             return console.show(&job(&mut saved)?, describe);
@@ -73,7 +77,7 @@ fn of_run(
     mut source: SourceSettings,
     console: &Console,
 ) -> Result<()> {
-    if source.server.server.is_none() {
+    if source.server.server.is_none() && console.host.kept.is_none() {
         source.model = score::model_of(run, &source.model)?;
     }
     let copy = output.filter(|path| *path != run && !source.server.dry_run);

@@ -39,6 +39,7 @@ pub fn model_of(run: &Path, settings: &ModelSettings) -> Result<ModelSettings> {
         model: Some(own.name.clone()),
         revision: Some(settings.revision.clone().or(own.revision.clone()).ok_or_else(in_folder)?),
         precision: settings.precision.or(precision),
+        ..settings.clone()
     })
 }
 

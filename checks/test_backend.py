@@ -1,0 +1,125 @@
+"""The transformers backend, the logits processor and the cluster, from the installed wheel."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from conftest import table
+
+import logitherm
+
+PROMPTS = ["Name a river.", "Name a river, a lake and a very high mountain.", "Why?"]
+SMALL = {"vocab_size": 512, "bos_token_id": 1, "eos_token_id": 2}
+
+
+def test_the_backend_agrees_with_the_engine_on_the_real_model(real_model, tmp_path):
+    def tokens(backend):
+        options = {"temperature": [0, 1.2], "max_tokens": 10, "precision": "f32", "batch": 4}
+        run = tmp_path / f"{backend}.db"
+        logitherm.sweep(PROMPTS, model=real_model, backend=backend, output=run, **options)
+        return logitherm.table(run, "tokens")
+
+    ours, theirs = tokens("engine"), tokens("transformers")
+    assert ours["token_id"].tolist() == theirs["token_id"].tolist()
+    for name in ("logprob_p", "entropy_q", "js"):
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("config", "is_cached"),
+    [
+        (transformers.GPT2Config(n_embd=32, n_layer=2, n_head=2, **SMALL), True),
+        (
+            transformers.MistralConfig(
+                hidden_size=32, intermediate_size=32, num_hidden_layers=2, num_attention_heads=4,
+                num_key_value_heads=2, sliding_window=5, **SMALL,
+            ),
+            True,
+        ),
+        (transformers.MambaConfig(hidden_size=16, num_hidden_layers=2, **SMALL), False),
+    ],
+)
+def test_any_architecture_gives_its_own_logits(config, is_cached, tiny_models, tmp_path, caplog):
+    torch.manual_seed(0)
+    config.initializer_range = 0.3
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(next(tiny_models.iterdir()))
+    options = {"temperature": 1, "samples": 2, "max_tokens": 12, "batch": 4, "raw": True}
+    run = logitherm.sweep(PROMPTS, model=model, tokenizer=tokenizer, output=tmp_path / "r.db", **options)
+    assert ("cannot be shared" not in caplog.text) == is_cached
+    tokens = run.to_dataframe("tokens").groupby("id")
+    for sample in run.to_dataframe().itertuples():
+        own, prompt = tokens.get_group(sample.id), tokenizer(sample.prompt).input_ids
+        logits = model(torch.tensor([prompt + own["token_id"].tolist()])).logits[0]
+        rows = logits[len(prompt) - 1 : -1, : len(tokenizer)].detach().log_softmax(-1).numpy()
+        expected = rows[range(len(own)), own["token_id"]]
+        np.testing.assert_allclose(own["logprob_p"], expected, atol=1e-3)
+
+
+def test_the_recorder_sees_what_generate_drew_from():
+    torch.manual_seed(0)
+    config = transformers.GPT2Config(n_embd=32, n_layer=1, n_head=2, initializer_range=0.3, **SMALL)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    recorder, ends = logitherm.FeatureRecorder(1.3, top_k=50), list(range(60))
+    output = model.generate(
+        torch.tensor([[75, 76], [77, 78], [79, 80]]), logits_processor=[recorder], do_sample=True,
+        temperature=1.3, top_k=50, max_new_tokens=12, eos_token_id=ends, pad_token_id=0,
+        output_scores=True, return_dict_in_generate=True,
+    )
+    tokens = recorder.to_dataframe(output, ends)
+    drawn = model.compute_transition_scores(output.sequences, output.scores, normalize_logits=True)
+    expected = drawn.numpy()[tokens["sequence"], tokens["position"]]
+    np.testing.assert_allclose(tokens["logprob_q"], expected, atol=1e-4)
+    assert len(tokens) < 36 and tokens["token_id"].isin(ends).groupby(tokens["sequence"]).sum().max() == 1
+    assert logitherm.features(output.scores[0].bfloat16())["n95_p"].max() <= 50
+
+
+def test_a_cluster_gives_the_same_samples_though_a_worker_is_killed(tiny_models, tmp_path):
+    import ray
+
+    from logitherm import cluster
+
+    model = str(next(tiny_models.iterdir()))
+    prompts = [f"Tale {number}" for number in range(8)]
+    options = {"model": model, "samples": 12, "max_tokens": 100, "ignore_eos": True}
+    alone = logitherm.sweep(prompts, output=tmp_path / "alone.db", **options)
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray.init(address="local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
+    killed = []
+
+    def kill_a_busy_worker():
+        for _ in range(3000):
+            for process in descendants():
+                if process.cmdline()[:1] == ["ray::_work"]:
+                    return killed.append(process.send_signal(signal.SIGKILL))
+            time.sleep(0.01)
+
+    def descendants():
+        import psutil
+
+        return [child for child in psutil.Process().children(recursive=True) if child.is_running()]
+
+    try:
+        threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+        spread = cluster.sweep(prompts, tmp_path / "spread.db", shards=4, **options)
+        scored = cluster.score(spread, tmp_path / "scored.db", shards=2, model=model)
+    finally:
+        ray.shutdown()
+    assert killed
+    assert table(spread.run) == table(alone.run)
+    assert table(spread.run, "tokens") == table(alone.run, "tokens")
+    assert table(scored.run) == table(logitherm.score(alone, model=model).run)
+
+
+def test_the_example_draws_its_plot(tiny_models, tmp_path):
+    example = Path(__file__).parent.parent / "examples/sweep_to_plot.py"
+    subprocess.run([sys.executable, example, next(tiny_models.iterdir())], cwd=tmp_path, check=True)
+    assert (tmp_path / "widths.png").read_bytes().startswith(b"\x89PNG")

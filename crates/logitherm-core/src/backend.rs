@@ -1,0 +1,41 @@
+//! Another library's model under our decode loop.
+
+use std::path::PathBuf;
+
+pub use logitherm_engine::{Feed, SequenceId, Sink};
+
+pub use crate::decode::Stepped;
+use crate::{ModelSettings, Observer, Resources, Result};
+
+/// Loads the models of `--backend transformers`. The Python package has one.
+pub trait Loader {
+    fn load(
+        &self,
+        model: &ModelSettings,
+        resources: &Resources,
+        observer: &dyn Observer,
+    ) -> Result<Foreign>;
+}
+
+pub struct Foreign {
+    pub model: Box<dyn Stepped>,
+    pub facts: Facts,
+}
+
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Facts {
+    pub name: String,
+    pub revision: Option<String>,
+    pub weights_hash: String,
+    /// The number type, the library and the device.
+    pub precision: String,
+    /// Holds the tokenizer's files and the model's config.
+    pub folder: PathBuf,
+    pub context: usize,
+    /// Rows of the head.
+    pub vocabulary: usize,
+    /// The cache that one token takes.
+    pub token_bytes: usize,
+    /// What is free for the cache, on a device with memory of its own.
+    pub free_bytes: Option<usize>,
+}

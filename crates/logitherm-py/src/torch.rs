@@ -1,0 +1,101 @@
+//! A transformers model as a stepped model. `logitherm._transformers` is the other half.
+
+use logitherm_core::{
+    Error, ModelSettings, Observer, Resources, Result,
+    backend::{Feed, Foreign, Loader, SequenceId, Sink, Stepped},
+};
+use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::{exceptions::PyKeyboardInterrupt, prelude::*};
+use rayon::prelude::*;
+
+/// With the model and the tokenizer, where the user has loaded those.
+pub struct Transformers(pub Option<Py<PyAny>>);
+
+fn failure(error: PyErr) -> Error {
+    match Python::attach(|py| error.is_instance_of::<PyKeyboardInterrupt>(py)) {
+        true => Error::Cancelled,
+        false => Error::Model(format!("transformers failed: {error}")),
+    }
+}
+
+impl Loader for Transformers {
+    fn load(
+        &self,
+        model: &ModelSettings,
+        resources: &Resources,
+        _: &dyn Observer,
+    ) -> Result<Foreign> {
+        let settings =
+            serde_json::json!({"name": model.name(), "model": model, "resources": resources})
+                .to_string();
+        let load = |py: Python| -> PyResult<(Py<PyAny>, String)> {
+            py.import("logitherm._transformers")?
+                .call_method1("load", (settings, &self.0))?
+                .extract()
+        };
+        let (stepper, facts) = Python::attach(load).map_err(failure)?;
+        let facts =
+            serde_json::from_str(&facts).map_err(|cause| Error::Model(cause.to_string()))?;
+        Ok(Foreign { model: Box::new(Stepper { stepper, edits: Vec::new(), opened: 0 }), facts })
+    }
+}
+
+struct Stepper {
+    stepper: Py<PyAny>,
+    /// What happened to sequences since the last step: a verb, a sequence, and a parent or a length.
+    edits: Vec<(&'static str, usize, usize)>,
+    opened: usize,
+}
+
+impl Stepper {
+    fn begin(&mut self, verb: &'static str, parent: usize) -> SequenceId {
+        self.opened += 1;
+        self.edits.push((verb, self.opened, parent));
+        SequenceId(self.opened)
+    }
+}
+
+impl Stepped for Stepper {
+    fn open(&mut self) -> SequenceId {
+        self.begin("open", 0)
+    }
+
+    fn fork(&mut self, parent: SequenceId) -> SequenceId {
+        self.begin("fork", parent.0)
+    }
+
+    fn truncate(&mut self, sequence: SequenceId, length: usize) {
+        self.edits.push(("truncate", sequence.0, length));
+    }
+
+    fn free(&mut self, sequence: SequenceId) {
+        self.edits.push(("free", sequence.0, 0));
+    }
+
+    fn step(&mut self, feeds: &[Feed], sink: Sink) -> Result<()> {
+        let given: Vec<_> =
+            feeds.iter().map(|feed| (feed.sequence.0, feed.tokens, feed.rows)).collect();
+        let offsets =
+            |feed: &Feed| feed.tokens.len() - feed.rows.min(feed.tokens.len())..feed.tokens.len();
+        let places: Vec<(usize, usize)> = feeds
+            .iter()
+            .enumerate()
+            .flat_map(|(index, feed)| offsets(feed).map(move |offset| (index, offset)))
+            .collect();
+        let step = |py: Python| -> PyResult<()> {
+            let logits = self
+                .stepper
+                .bind(py)
+                .call_method1("step", (std::mem::take(&mut self.edits), given))?;
+            let logits: PyReadonlyArray2<f32> = logits.extract()?;
+            let (width, rows) = (logits.shape()[1], logits.as_slice()?);
+            py.detach(|| {
+                rows.par_chunks(width)
+                    .zip(&places)
+                    .for_each(|(row, &(feed, offset))| sink(feed, offset, row))
+            });
+            Ok(())
+        };
+        Python::attach(step).map_err(failure)
+    }
+}

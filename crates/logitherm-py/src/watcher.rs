@@ -1,0 +1,62 @@
+//! Passes a job's progress to Python, and Ctrl-C to the job.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicU64, Ordering},
+};
+
+use logitherm_core::{Features, Observer, Unit};
+use pyo3::prelude::*;
+
+pub struct Watcher {
+    listener: Py<PyAny>,
+    /// Progress is handed over once a step, so that a token never waits for the GIL.
+    unreported: AtomicU64,
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watcher {
+    pub fn new(listener: Py<PyAny>) -> Self {
+        Self { listener, unreported: AtomicU64::new(0), raised: Mutex::default() }
+    }
+
+    pub fn raised(self) -> Option<PyErr> {
+        self.raised.into_inner().expect("nothing panics while it keeps an error")
+    }
+
+    /// Says whether anything has been raised so far.
+    fn tell(&self, message: impl FnOnce(&Bound<PyAny>) -> PyResult<()>) -> bool {
+        let error = Python::attach(|py| message(self.listener.bind(py))).err();
+        let mut raised = self.raised.lock().expect("nothing panics while it keeps an error");
+        *raised = raised.take().or(error);
+        raised.is_some()
+    }
+}
+
+impl Observer for Watcher {
+    fn notice(&self, message: &str) {
+        self.tell(|listener| listener.call_method1("notice", (message,)).map(drop));
+    }
+
+    fn begin(&self, stage: &str, _: Unit, total: u64) {
+        self.unreported.store(0, Ordering::Relaxed);
+        self.tell(|listener| listener.call_method1("begin", (stage, total)).map(drop));
+    }
+
+    fn advance(&self, units: u64) {
+        self.unreported.fetch_add(units, Ordering::Relaxed);
+    }
+
+    fn text(&self, text: &str, _: &Features) {
+        self.tell(|listener| listener.call_method1("text", (text,)).map(drop));
+    }
+
+    fn cancelled(&self) -> bool {
+        self.tell(|listener| {
+            listener.py().check_signals()?;
+            listener
+                .call_method1("advance", (self.unreported.swap(0, Ordering::Relaxed),))
+                .map(drop)
+        })
+    }
+}
