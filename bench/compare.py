@@ -96,7 +96,9 @@ class Bench:
             self.run.unlink(missing_ok=True)
             flags = ["-m", MODEL, "--raw", "-o", self.run, "--json"]
             return float(
-                last_json(BUILD / "logitherm", "score", texts, "--no-creativity", *flags)["tokens_per_second"]
+                last_json(BUILD / "logitherm", "score", texts, "--no-creativity", *flags)[
+                    "tokens_per_second"
+                ]
             )
 
         return {

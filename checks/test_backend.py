@@ -1,20 +1,22 @@
 """The transformers backend, the logits processor and the cluster, from the installed wheel."""
 
+import contextlib
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
 
+import logitherm
 import numpy as np
+import psutil
 import pytest
+import ray
 import torch
 import transformers
 from conftest import table
-
-import logitherm
+from logitherm import cluster
 
 PROMPTS = ["Name a river.", "Name a river, a lake and a very high mountain.", "Why?"]
 SMALL = {"vocab_size": 512, "bos_token_id": 1, "eos_token_id": 2}
@@ -39,8 +41,13 @@ def test_the_backend_agrees_with_the_engine_on_the_real_model(real_model, tmp_pa
         (transformers.GPT2Config(n_embd=32, n_layer=2, n_head=2, **SMALL), True),
         (
             transformers.MistralConfig(
-                hidden_size=32, intermediate_size=32, num_hidden_layers=2, num_attention_heads=4,
-                num_key_value_heads=2, sliding_window=5, **SMALL,
+                hidden_size=32,
+                intermediate_size=32,
+                num_hidden_layers=2,
+                num_attention_heads=4,
+                num_key_value_heads=2,
+                sliding_window=5,
+                **SMALL,
             ),
             True,
         ),
@@ -53,7 +60,9 @@ def test_any_architecture_gives_its_own_logits(config, is_cached, tiny_models, t
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(next(tiny_models.iterdir()))
     options = {"temperature": 1, "samples": 2, "max_tokens": 12, "batch": 4, "raw": True}
-    run = logitherm.sweep(PROMPTS, model=model, tokenizer=tokenizer, output=tmp_path / "r.db", **options)
+    run = logitherm.sweep(
+        PROMPTS, model=model, tokenizer=tokenizer, output=tmp_path / "r.db", **options
+    )
     assert ("cannot be shared" not in caplog.text) == is_cached
     tokens = run.to_dataframe("tokens").groupby("id")
     for sample in run.to_dataframe().itertuples():
@@ -70,23 +79,29 @@ def test_the_recorder_sees_what_generate_drew_from():
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     recorder, ends = logitherm.FeatureRecorder(1.3, top_k=50), list(range(60))
     output = model.generate(
-        torch.tensor([[75, 76], [77, 78], [79, 80]]), logits_processor=[recorder], do_sample=True,
-        temperature=1.3, top_k=50, max_new_tokens=12, eos_token_id=ends, pad_token_id=0,
-        output_scores=True, return_dict_in_generate=True,
+        torch.tensor([[75, 76], [77, 78], [79, 80]]),
+        logits_processor=[recorder],
+        do_sample=True,
+        temperature=1.3,
+        top_k=50,
+        max_new_tokens=12,
+        eos_token_id=ends,
+        pad_token_id=0,
+        output_scores=True,
+        return_dict_in_generate=True,
     )
     tokens = recorder.to_dataframe(output, ends)
     drawn = model.compute_transition_scores(output.sequences, output.scores, normalize_logits=True)
     expected = drawn.numpy()[tokens["sequence"], tokens["position"]]
     np.testing.assert_allclose(tokens["logprob_q"], expected, atol=1e-4)
-    assert len(tokens) < 36 and tokens["token_id"].isin(ends).groupby(tokens["sequence"]).sum().max() == 1
+    assert (
+        len(tokens) < 36
+        and tokens["token_id"].isin(ends).groupby(tokens["sequence"]).sum().max() == 1
+    )
     assert logitherm.features(output.scores[0].bfloat16())["n95_p"].max() <= 50
 
 
 def test_a_cluster_gives_the_same_samples_though_a_worker_is_killed(tiny_models, tmp_path):
-    import ray
-
-    from logitherm import cluster
-
     model = str(next(tiny_models.iterdir()))
     prompts = [f"Tale {number}" for number in range(8)]
     options = {"model": model, "samples": 12, "max_tokens": 100, "ignore_eos": True}
@@ -97,15 +112,12 @@ def test_a_cluster_gives_the_same_samples_though_a_worker_is_killed(tiny_models,
 
     def kill_a_busy_worker():
         for _ in range(3000):
-            for process in descendants():
-                if process.cmdline()[:1] == ["ray::_work"]:
-                    return killed.append(process.send_signal(signal.SIGKILL))
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    if process.cmdline()[:1] == ["ray::_work"]:
+                        process.kill()
+                        return killed.append(process)
             time.sleep(0.01)
-
-    def descendants():
-        import psutil
-
-        return [child for child in psutil.Process().children(recursive=True) if child.is_running()]
 
     try:
         threading.Thread(target=kill_a_busy_worker, daemon=True).start()

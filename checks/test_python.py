@@ -8,6 +8,7 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import logitherm
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +16,6 @@ from conftest import logitherm as command
 from conftest import table
 from scipy.special import log_softmax, softmax
 from scipy.stats import entropy
-
-import logitherm
 
 
 @pytest.fixture

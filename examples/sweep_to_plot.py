@@ -6,9 +6,8 @@ usage: sweep_to_plot.py [MODEL]
 
 import sys
 
-import matplotlib.pyplot as plt
-
 import logitherm
+import matplotlib.pyplot as plt
 
 model = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-135M-Instruct"
 prompts = ["Describe a lighthouse.", "Invent a sport.", "Tell a story about a clock."]

@@ -57,7 +57,9 @@ def agreement(data: Path, model: str, out: Path) -> None:
 
     own = rho("held_out")
     print("cross-validated", interval(own))
-    print("odd prompts, unseen in designing the signals", interval(own[own.index.map(int) % 2 == 1]))
+    print(
+        "odd prompts, unseen in designing the signals", interval(own[own.index.map(int) % 2 == 1])
+    )
     for name in BASELINES + STUDY_FEATURES + JUDGES:
         rival = rho(name).fillna(0)
         print(name, f"{rival.mean():.3f}, lead", interval(own - rival * np.sign(rival.mean())))

@@ -17,6 +17,7 @@ from ._jobs import (
     generate,
     judge,
     merge,
+    report,
     score,
     sweep,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "generate",
     "judge",
     "merge",
+    "report",
     "score",
     "sweep",
     "table",

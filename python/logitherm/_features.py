@@ -49,12 +49,20 @@ def features(
     def each_row(values: Any, dtype: type[np.generic], name: str) -> NDArray[Any]:
         given = as_array(values, dtype)
         # Broadcasting would take one value for each text as one for each position.
-        fits = given.ndim == len(shape) and all(n in (1, m) for n, m in zip(given.shape, shape, strict=True))
+        fits = given.ndim == len(shape) and all(
+            n in (1, m) for n, m in zip(given.shape, shape, strict=True)
+        )
         if given.size != 1 and not fits:
             raise UsageError(f"{name} has the shape {given.shape}, and the rows have {shape}")
         return np.broadcast_to(given, shape).flatten()
 
-    given = {"top_k": top_k, "top_p": top_p, "min_p": min_p, "typical": typical, "top_nsigma": top_nsigma}
+    given = {
+        "top_k": top_k,
+        "top_p": top_p,
+        "min_p": min_p,
+        "typical": typical,
+        "top_nsigma": top_nsigma,
+    }
     values = _core.measure(
         rows.reshape(-1, width),
         each_row(temperature, np.float64, "temperature"),
@@ -63,7 +71,9 @@ def features(
     )
     columns = values.reshape(-1, len(NAMES)).T.reshape(len(NAMES), *shape)
     return {
-        name: column.astype(np.int64 if is_count and (name != "rank" or tokens is not None) else float)
+        name: column.astype(
+            np.int64 if is_count and (name != "rank" or tokens is not None) else float
+        )
         for (name, is_count), column in zip(NAMES, columns, strict=True)
     }
 

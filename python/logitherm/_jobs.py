@@ -99,7 +99,9 @@ def cliff(prompts: Rows | None = None, *, model: AnyModel = None, **options: Any
     return _run("cliff", [], {"prompts": prompts}, model=model, **options)
 
 
-def audit(prompt: str, *, model: AnyModel = None, runs: int | None = None, **options: Any) -> Result:
+def audit(
+    prompt: str, *, model: AnyModel = None, runs: int | None = None, **options: Any
+) -> Result:
     """Tests whether greedy decoding is deterministic."""
     return _run("audit", [prompt], {}, model=model, runs=runs, **options)
 
@@ -163,3 +165,10 @@ def export(run: PathLike, output: PathLike, **options: Any) -> Result:
 def merge(runs: Iterable[PathLike], output: PathLike | None = None, **options: Any) -> Result:
     """Joins the shards of a run."""
     return _run("merge", runs, {}, output=output, **options)
+
+
+def report(
+    *runs: PathLike, output: PathLike | None = None, ratings: Rows | None = None, **options: Any
+) -> Result:
+    """Writes runs up as one HTML file."""
+    return _run("report", runs, {"ratings": ratings}, output=output, **options)

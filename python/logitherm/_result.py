@@ -41,7 +41,11 @@ def with_infinities(value: Any) -> Any:
         return value
     words = ("text", "token", "id", "name", "example", "value", "excerpt", "continuation")
     return {
-        name: item if name in words else float(item) if item in ("inf", "-inf") else with_infinities(item)
+        name: item
+        if name in words
+        else float(item)
+        if item in ("inf", "-inf")
+        else with_infinities(item)
         for name, item in value.items()
     }
 

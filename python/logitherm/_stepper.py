@@ -44,7 +44,9 @@ class PooledLayer(DynamicLayer):  # type: ignore[misc]
         return self.view.past
 
     def update(self, keys: Any, values: Any, *_: Any, **__: Any) -> tuple[Any, ...]:
-        self.pools = self.pools or [new.new_zeros(0, new.shape[1], new.shape[3]) for new in (keys, values)]
+        self.pools = self.pools or [
+            new.new_zeros(0, new.shape[1], new.shape[3]) for new in (keys, values)
+        ]
         slots = self.view.slots.to(keys.device)
         for at, new in enumerate((keys, values)):
             if (lacking := self.view.capacity - len(pool := self.pools[at])) > 0:
@@ -114,7 +116,9 @@ class Stepper:
 
     def forward(self, batch: list[Sequence], count: int, wanted: int) -> Any:
         device = self.model.get_input_embeddings().weight.device
-        inputs = {"input_ids": torch.tensor([each.tokens[-count:] for each in batch], device=device)}
+        inputs = {
+            "input_ids": torch.tensor([each.tokens[-count:] for each in batch], device=device)
+        }
         optional = {"logits_to_keep": max(wanted, 1), "use_cache": self.cached}
         if self.cached:
             slots = np.zeros((len(batch), max(len(each.slots) for each in batch)), np.int64)

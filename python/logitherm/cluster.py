@@ -28,7 +28,13 @@ def _work(job: str, name: str, content: bytes, options: dict[str, Any]) -> bytes
 
 
 def _spread(
-    job: str, rows: Rows, output: PathLike, shards: int | None, cpus: int, gpus: float, **options: Any
+    job: str,
+    rows: Rows,
+    output: PathLike,
+    shards: int | None,
+    cpus: int,
+    gpus: float,
+    **options: Any,
 ) -> Result:
     if os.path.exists(output):
         raise InputError(f"{os.fspath(output)}: this file exists, and a cluster writes a new one")
@@ -51,7 +57,9 @@ def _spread(
     task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=RETRIES)(_work)
     shared = ray.put(content)
     pending = {
-        task.remote(job, name, shared, {"threads": cpus, **options, "shard": f"{index}/{count}"}): path
+        task.remote(
+            job, name, shared, {"threads": cpus, **options, "shard": f"{index}/{count}"}
+        ): path
         for index, path in enumerate(paths, 1)
         if not path.exists()
     }
@@ -71,14 +79,26 @@ def _spread(
 
 
 def sweep(
-    prompts: Rows, output: PathLike, *, shards: int | None = None, cpus: int = 1, gpus: float = 0, **options: Any
+    prompts: Rows,
+    output: PathLike,
+    *,
+    shards: int | None = None,
+    cpus: int = 1,
+    gpus: float = 0,
+    **options: Any,
 ) -> Result:
     """As `logitherm.sweep`. Each shard gets `cpus` processors and `gpus` GPUs."""
     return _spread("sweep", prompts, output, shards, cpus, gpus, **options)
 
 
 def score(
-    texts: Rows, output: PathLike, *, shards: int | None = None, cpus: int = 1, gpus: float = 0, **options: Any
+    texts: Rows,
+    output: PathLike,
+    *,
+    shards: int | None = None,
+    cpus: int = 1,
+    gpus: float = 0,
+    **options: Any,
 ) -> Result:
     """As `logitherm.score`, for texts or for a run."""
     return _spread("score", texts, output, shards, cpus, gpus, **options)

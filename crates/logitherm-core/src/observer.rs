@@ -1,4 +1,4 @@
-use crate::{Error, Features, Result};
+use crate::{Error, Features, Result, source::Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -16,6 +16,10 @@ pub trait Observer: Sync {
     fn advance(&self, _units: u64) {}
     /// Text that a streamed answer will not take back, with the features of its token.
     fn text(&self, _text: &str, _features: &Features) {}
+    /// The same text, with its whole token.
+    fn token(&self, text: &str, token: &Token) {
+        self.text(text, &token.features);
+    }
     /// Asked between steps. Once true, the job stores what is finished and returns an error.
     fn cancelled(&self) -> bool {
         false

@@ -22,10 +22,13 @@ pub(crate) fn make_parent(target: &Path) -> Result<&Path> {
     Ok(folder)
 }
 
-/// Writes a small file whole.
 pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write_whole(path, &(serde_json::to_string_pretty(value).in_file(path)? + "\n"))
+}
+
+/// Writes or replaces a file, which appears only once it is complete.
+pub fn write_whole(path: &Path, text: &str) -> Result<()> {
     let mut file = draft(path)?;
-    serde_json::to_writer_pretty(&mut file, value).in_file(path)?;
-    std::io::Write::write_all(&mut file, b"\n").in_file(path)?;
+    std::io::Write::write_all(&mut file, text.as_bytes()).in_file(path)?;
     file.persist(path).map(drop).in_file(path)
 }

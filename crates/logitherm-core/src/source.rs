@@ -166,6 +166,8 @@ pub struct Generation {
 /// What a generation may ask for beyond plain sampling. The default asks for nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Steering {
+    /// Tokens that the answer is taken to have so far. Only what follows them is returned.
+    pub begun: Vec<u32>,
     /// The answer ends before the first of these strings.
     pub stop: Vec<String>,
     /// Only tokens that keep the answer on its way to fitting this may be drawn.

@@ -105,7 +105,7 @@ impl<'a> Sample<'a> {
         }
         if self.request.steering.stream {
             for (token, place) in stream.release(passage.finish.is_some()) {
-                self.observer.text(&stream.text[place], &passage.tokens[token].features);
+                self.observer.token(&stream.text[place], &passage.tokens[token]);
             }
         }
     }

@@ -14,6 +14,7 @@ mod unique;
 pub(crate) use array::Array;
 pub(crate) use delimited::is_formula;
 pub(crate) use numbers::{mostly_numbers, numbers};
+pub(crate) use prompts::content_id;
 pub use prompts::{Prompt, Prompts};
 pub(crate) use ratings::{RunColumns, read_ratings};
 pub use table::decode_text;

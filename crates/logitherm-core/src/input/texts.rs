@@ -108,6 +108,24 @@ impl Texts {
     /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
         let Table { name, origin, records } = Table::read(path, &["text"], observer)?;
+        Self::from_records(records, &name, origin, observer)
+    }
+
+    /// One text, and perhaps the prompt that it answers.
+    pub fn single(text: &str, prompt: Option<&str>) -> Result<Self> {
+        let mut record = Record::single("the text".into(), "text", text.into());
+        record.fields.insert("prompt".into(), prompt.into());
+        let origin =
+            Origin::new(Path::new(""), blake3::hash(json!(record.fields).to_string().as_bytes()));
+        Self::from_records(vec![record], "the text", origin, &crate::Silent)
+    }
+
+    fn from_records(
+        records: Vec<Record>,
+        name: &str,
+        origin: Origin,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let (mut texts, mut prompts) = (Unique::new("text"), Unique::new("prompt"));
         for (record, reply) in super::replies::unpack(records, observer)? {
             texts.add(Text::take(record, reply, &mut prompts)?)?;
@@ -120,6 +138,6 @@ impl Texts {
                 first.place
             ));
         }
-        Ok(Self { texts: texts.finish(&name, observer)?, prompts: prompts.items, origin })
+        Ok(Self { texts: texts.finish(name, observer)?, prompts: prompts.items, origin })
     }
 }

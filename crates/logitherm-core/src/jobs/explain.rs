@@ -55,6 +55,14 @@ pub struct Explanation {
     pub vocabulary: usize,
     /// The likeliest tokens, in order.
     pub top: Vec<Candidate>,
+    /// What is left for all the other tokens.
+    pub rest: Rest,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Rest {
+    pub p: f64,
+    pub q: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -69,7 +77,7 @@ pub struct Candidate {
 }
 
 pub fn of_logits(logits: &[f32], settings: &Settings) -> Result<Vec<Explanation>> {
-    explain_row(&mut Meter::new(), 0, logits, &[], settings, |cause| {
+    explain_row(&mut Meter::new(), 0, logits, History::default(), settings, |cause| {
         Error::Usage(cause.to_string())
     })
 }
@@ -85,7 +93,7 @@ pub fn of_file(
     let explain = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row| {
         observer.check()?;
         file.read_row(row, bytes, logits)?;
-        explain_row(meter, row, logits, &[], settings, |cause| {
+        explain_row(meter, row, logits, History::default(), settings, |cause| {
             Error::item(format!("{}, row {row}", path.display()), cause)
         })
     };
@@ -103,28 +111,54 @@ pub fn of_prompt(
     settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<Vec<Explanation>> {
-    let input = framing.typed(prompt, model, observer)?;
-    let logits = model.next_logits(&input, observer)?;
-    let mut explanations = explain_row(
-        &mut Meter::new(),
-        0,
-        &logits,
-        &model.prepare(&input)?.token_ids,
-        settings,
-        Error::from,
-    )?;
-    for candidate in explanations.iter_mut().flat_map(|explanation| &mut explanation.top) {
-        candidate.token =
-            Some(String::from_utf8_lossy(&model.token_bytes(candidate.token_id)).into_owned());
+    Position::after(model, prompt, framing, &[], settings.top, observer)?.explain(settings)
+}
+
+/// One position of an answer, which can be explained again and again without the model.
+pub struct Position {
+    logits: Vec<f32>,
+    prompt: Vec<u32>,
+    begun: Vec<u32>,
+    /// The texts of the likeliest tokens, in order.
+    names: Vec<String>,
+}
+
+impl Position {
+    /// Where the answer has `begun` with these tokens. It keeps the texts of the `top` likeliest.
+    pub fn after(
+        model: &mut LocalModel,
+        prompt: &str,
+        framing: &Framing,
+        begun: &[u32],
+        top: usize,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let input = framing.typed(prompt, model, observer)?;
+        let logits = model.logits_after(&input, begun, observer)?;
+        let name = |id| String::from_utf8_lossy(&model.token_bytes(id)).into_owned();
+        let names = top_tokens(&logits, top).into_iter().map(name).collect();
+        Ok(Self { logits, prompt: model.prepare(&input)?.token_ids, begun: begun.into(), names })
     }
-    Ok(explanations)
+
+    pub fn explain(&self, settings: &Settings) -> Result<Vec<Explanation>> {
+        let history = History { prompt: &self.prompt, answer: &self.begun, ..History::default() };
+        let mut explanations =
+            explain_row(&mut Meter::new(), 0, &self.logits, history, settings, Error::from)?;
+        for (candidate, name) in explanations
+            .iter_mut()
+            .flat_map(|explanation| explanation.top.iter_mut().zip(&self.names))
+        {
+            candidate.token = Some(name.clone());
+        }
+        Ok(explanations)
+    }
 }
 
 fn explain_row(
     meter: &mut Meter,
     row: usize,
     logits: &[f32],
-    prompt: &[u32],
+    history: History,
     settings: &Settings,
     blame: impl Fn(RowError) -> Error,
 ) -> Result<Vec<Explanation>> {
@@ -134,8 +168,7 @@ fn explain_row(
         format!("--token must be below the {vocabulary} logits"),
     )?;
     require(!settings.samplers.guard, "--guard steers a whole text, not one step")?;
-    let (samplers, history) =
-        (settings.samplers.single()?.samplers, History { prompt, ..History::default() });
+    let samplers = settings.samplers.single()?.samplers;
     let likeliest = top_tokens(logits, settings.top);
     let explain = |(typed, head): (&TypedTemperature, Option<usize>)| {
         let mut reading =
@@ -151,7 +184,10 @@ fn explain_row(
                 plausible: (place as f64) < features[Feature::N90P],
             }
         };
-        let top = likeliest.iter().enumerate().map(candidate).collect();
+        let top: Vec<Candidate> = likeliest.iter().enumerate().map(candidate).collect();
+        let left =
+            |share: fn(&Candidate) -> f64| (1.0 - top.iter().map(share).sum::<f64>()).max(0.0);
+        let rest = Rest { p: left(|candidate| candidate.p), q: left(|candidate| candidate.q) };
         let head = head.map(|size| reading.head_features(size, token));
         Ok(Explanation {
             row,
@@ -160,6 +196,7 @@ fn explain_row(
             head: head.map(Cells::from),
             vocabulary,
             top,
+            rest,
         })
     };
     settings.temperatures.paired()?.into_iter().map(explain).collect()

@@ -37,6 +37,9 @@ pub struct Settings {
     /// How often to try again when an answer does not fit the schema
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_RETRIES))]
     pub retries: u32,
+    /// Tokens that the answer is taken to start with, to branch from an earlier one.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub begun: Vec<u32>,
     #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(flatten)]
     pub writing: Writing,
@@ -51,6 +54,7 @@ impl Default for Settings {
         Self {
             temperature: None,
             beams: None,
+            begun: Vec::new(),
             stop,
             schema: None,
             retries: DEFAULT_RETRIES,
@@ -66,6 +70,7 @@ impl Settings {
         self.writing.validate()?;
         let is_plain = self.samplers.single()? == Default::default()
             && self.stop.is_empty()
+            && self.begun.is_empty()
             && self.schema.is_none();
         let is_greedy =
             self.temperature.as_ref().is_none_or(|typed| typed.value == Temperature::ZERO);
@@ -133,6 +138,7 @@ pub fn run(
             observer.begin("Generating", Unit::Tokens, settings.writing.max_tokens as u64);
         }
         let steering = Steering {
+            begun: settings.begun.clone(),
             stop: settings.stop.clone(),
             schema: schema.clone(),
             beams: settings.beams,

@@ -1,6 +1,8 @@
 //! One module for each command: its settings, its result, and `run`.
 
 pub mod audit;
+mod blind;
+pub mod browse;
 pub mod check;
 pub mod cliff;
 pub mod dials;
@@ -11,10 +13,12 @@ pub mod fit;
 pub mod generate;
 pub mod judge;
 pub mod merge;
+pub mod rate;
 mod recorder;
 mod samples;
 pub mod score;
 mod summary;
+pub mod survey;
 pub mod sweep;
 mod variety;
 
@@ -41,7 +45,9 @@ fn default_path(
 
 /// The indices of the items with each key, in order of first appearance. An item without a key
 /// stands alone.
-fn group_by<K: std::hash::Hash + Eq>(keys: impl IntoIterator<Item = Option<K>>) -> Vec<Vec<usize>> {
+pub(crate) fn group_by<K: std::hash::Hash + Eq>(
+    keys: impl IntoIterator<Item = Option<K>>,
+) -> Vec<Vec<usize>> {
     let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
     for (index, key) in keys.into_iter().enumerate() {
         let place = key.map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));

@@ -107,7 +107,17 @@ impl LocalModel {
 
     /// The logits of the token that would follow `input`, over the tokenizer's vocabulary.
     pub fn next_logits(&mut self, input: &Input, observer: &dyn Observer) -> Result<Vec<f32>> {
-        let peek = Peek::new(self.prepare(input)?.token_ids);
+        self.logits_after(input, &[], observer)
+    }
+
+    /// The same, where the answer has `begun` with these tokens.
+    pub fn logits_after(
+        &mut self,
+        input: &Input,
+        begun: &[u32],
+        observer: &dyn Observer,
+    ) -> Result<Vec<f32>> {
+        let peek = Peek::new(self.reader.tokens_after(input, begun)?);
         Ok(self.decoder.peek(std::iter::once(peek), observer)?.concat())
     }
 

@@ -25,6 +25,12 @@ impl Reader {
         Ok(prepared)
     }
 
+    /// The prompt's tokens, then those that the answer has so far.
+    pub fn tokens_after(&self, input: &Input, begun: &[u32]) -> Result<Vec<u32>> {
+        let tokens = [&self.prepare(input)?.token_ids, begun].concat();
+        self.fit(tokens.len()).and(self.check_ids(begun)).map(|()| tokens)
+    }
+
     fn fit(&self, count: usize) -> Result<()> {
         let context = self.context;
         match count {
@@ -49,7 +55,7 @@ impl Reader {
         request: Generation,
         observer: &'a dyn Observer,
     ) -> Result<Sample<'a>> {
-        let prompt = self.prepare(&request.input)?.token_ids;
+        let prompt = self.tokens_after(&request.input, &request.steering.begun)?;
         let constraint = request
             .steering
             .schema

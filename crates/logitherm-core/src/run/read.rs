@@ -126,6 +126,19 @@ impl RunFile {
         })
     }
 
+    /// The same, with those of a prompt together. A sample without a prompt stands alone.
+    pub fn samples_by_prompt(&self) -> Result<Vec<Vec<Key>>> {
+        let query = "SELECT key, prompt FROM samples ORDER BY input_row, condition, sample, id";
+        let all: Vec<(Key, Option<Key>)> = self.rows(query, [], |row| row.try_into())?;
+        let groups = crate::jobs::group_by(all.iter().map(|(_, prompt)| *prompt)).into_iter();
+        Ok(groups.map(|group| group.into_iter().map(|index| all[index].0).collect()).collect())
+    }
+
+    /// The text of a sample's prompt, or nothing.
+    pub fn prompt_text(&self, sample: &Sample) -> Result<String> {
+        sample.prompt.map_or(Ok(String::new()), |key| Ok(self.prompt(key)?.prompt.text))
+    }
+
     pub fn find_sample(&self, id: &str) -> Result<Option<Key>> {
         self.find("SELECT key FROM samples WHERE id = ?", [id])
     }

@@ -34,6 +34,25 @@ pub(crate) struct Condition {
     pub reading: Option<String>,
 }
 
+impl Condition {
+    /// All but the temperature, in words.
+    pub fn family(&self) -> String {
+        let flags = self.sampling.flags();
+        flags
+            .iter()
+            .map(|flag| &flag[2..])
+            .chain(self.reading.as_deref())
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    pub fn label(&self) -> String {
+        let parts =
+            self.temperature.iter().map(|typed| format!("T = {typed}")).chain([self.family()]);
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Sample {
     pub id: String,

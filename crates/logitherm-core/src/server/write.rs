@@ -106,7 +106,7 @@ fn score(scorer: &mut LocalModel, finished: &mut [(Job, Passage)]) -> Result<()>
 impl Link {
     fn translate(&self, request: &Generation, top: usize) -> Result<Ask> {
         let Generation { input, gauge, steering, .. } = request;
-        if steering.beams.is_some() || steering.detour.is_some() {
+        if steering.beams.is_some() || steering.detour.is_some() || !steering.begun.is_empty() {
             return Err(self.api.lacks("way to branch at a token, which beam search needs"));
         }
         if gauge.head > Some(self.settings.top_logprobs) {

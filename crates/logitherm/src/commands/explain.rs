@@ -85,7 +85,7 @@ fn bar(share: f64) -> String {
 }
 
 fn draw(explanation: &Explanation, numbered: bool) -> String {
-    let Explanation { row, temperature, features, head, vocabulary, top } = explanation;
+    let Explanation { row, temperature, features, head, vocabulary, top, rest } = explanation;
     let mut rows = vec![["", "token", "before (p)", "after (q)"].map(String::from).to_vec()];
     for candidate in top {
         let name = candidate.token.as_ref().map_or_else(
@@ -100,10 +100,8 @@ fn draw(explanation: &Explanation, numbered: bool) -> String {
         ]);
     }
     if top.len() < *vocabulary {
-        let [p, q] =
-            top.iter().fold([1.0, 1.0], |[p, q], candidate| [p - candidate.p, q - candidate.q]);
         let others = format!("{} others", number(Some((vocabulary - top.len()) as f64)));
-        rows.push(vec![String::new(), others, bar(p.max(0.0)), bar(q.max(0.0))]);
+        rows.push(vec![String::new(), others, bar(rest.p), bar(rest.q)]);
     }
     let row = if numbered { format!("Row {row}, ") } else { String::new() };
     let head = head

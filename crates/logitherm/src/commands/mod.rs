@@ -12,7 +12,9 @@ mod fit;
 mod generate;
 mod judge;
 mod merge;
+mod report;
 mod score;
+mod serve;
 mod summary;
 mod sweep;
 
@@ -46,6 +48,10 @@ pub enum Command {
     Fit(fit::Arguments),
     /// Write a table of a run as CSV, JSONL or Parquet
     Export(export::Arguments),
+    /// Write runs up as one HTML file
+    Report(report::Arguments),
+    /// Open the lab, to explore, browse and rate in a browser
+    Serve(serve::Arguments),
     /// Join the shards of a run
     Merge(merge::Arguments),
 }
@@ -65,6 +71,8 @@ impl Command {
             Self::Evaluate(arguments) => arguments.run(console),
             Self::Fit(arguments) => arguments.run(console),
             Self::Dials(arguments) => arguments.run(console),
+            Self::Report(arguments) => arguments.run(console),
+            Self::Serve(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
         };

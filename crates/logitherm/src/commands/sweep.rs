@@ -52,6 +52,7 @@ fn describe(outcome: &sweep::Outcome) -> String {
          See what heat gains      logitherm sweep -n 4\n  \
          Use your own prompts     logitherm sweep prompts.txt\n  \
          See a single step        logitherm explain --raw --prompt \"The sky is\"\n  \
+         Look at it               logitherm report {run}\n  \
          Get every number         logitherm export {run} -o samples.csv",
         outcome.samples
     )

@@ -81,6 +81,14 @@ pub(super) fn next(range: [f64; 2], points: &[Point], count: usize) -> Vec<f64> 
 }
 
 impl Edges {
+    /// Of a stored search, whose range is that of its scouts.
+    pub(in crate::jobs) fn of_search(points: Vec<Point>) -> Option<Self> {
+        let scouted =
+            || points.iter().map(|point| point.temperature).filter(|value| !LADDER.contains(value));
+        let range = [scouted().reduce(f64::min)?, scouted().reduce(f64::max)?];
+        Some(Self::of(range, points))
+    }
+
     pub(super) fn of(range: [f64; 2], points: Vec<Point>) -> Self {
         let posterior = gibberish(range, &points);
         let [low, cliff, high] = posterior.reaches(0.5, [0.025, 0.5, 0.975]).map(libm::exp);

@@ -35,6 +35,7 @@ impl Menu {
             .readings
             .as_ref()
             .map_or(Ok(Vec::new()), |path| readings::read(path, observer))?;
+        all.extend(settings.weighed.iter().cloned());
         all.extend(settings.reading.iter().map(|name| unweighed(name)));
         require(
             all.len() + settings.add.len() <= MAX_READINGS,

@@ -12,6 +12,7 @@ mod readings;
 pub use desk::{Desk, DeskOutcome, DeskOutput, DeskReading, Draw, OneDial, Variety, on_desk};
 pub use estimate::Split;
 pub use model::{Outcome, Output, Settings, Written, run};
+pub use readings::Reading;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, Temperature, TypedTemperature, error::require};

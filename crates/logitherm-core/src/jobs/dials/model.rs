@@ -37,6 +37,9 @@ pub struct Settings {
     /// Readings from a file: one a line, a table with `reading` and `weight`, or what --save wrote
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
     pub readings: Option<PathBuf>,
+    /// Readings as a file would give them.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub weighed: Vec<super::Reading>,
     /// A reading of your own, beside the model's; may be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT"))]
     pub add: Vec<String>,
@@ -60,6 +63,11 @@ impl Settings {
         self.dials.validate()?;
         self.writing.validate()?;
         require(matches!(self.blended().len(), 0 | 2), "--blend takes two readings, such as 1,3")?;
+        let mut weights = self.weighed.iter().filter_map(|reading| reading.weight);
+        require(
+            weights.all(|weight| weight >= 0.0 && weight.is_finite()),
+            "a weight is a number from 0 up",
+        )?;
         require(self.more <= MAX_READINGS, format!("--more is at most {MAX_READINGS}"))?;
         let is_table = |path: &PathBuf| {
             path.extension().is_some_and(|end| {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
@@ -11,8 +11,8 @@ use crate::{
     output::write_json,
 };
 
-#[derive(Clone, Debug, Serialize)]
-pub(super) struct Reading {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reading {
     pub name: String,
     /// None until the model has weighed it.
     pub weight: Option<f64>,

@@ -66,7 +66,7 @@ impl From<Filter> for String {
 
 impl Filter {
     /// Keeps the `texts` that pass.
-    pub(super) fn apply(&self, frame: &Frame, texts: &mut Vec<usize>) -> Result<()> {
+    pub(in crate::jobs) fn apply(&self, frame: &Frame, texts: &mut Vec<usize>) -> Result<()> {
         let (cells, (spelling, passing)) =
             (&frame.column(&self.column)?.cells, OPERATORS[self.operator]);
         let values = numbers(cells);
@@ -95,6 +95,6 @@ impl Filter {
             )?;
             texts.retain(|&text| is_listed(text) == passing.contains(&Ordering::Equal));
         }
-        require(!texts.is_empty(), format!("no rated text is left after '{self}'"))
+        Ok(())
     }
 }

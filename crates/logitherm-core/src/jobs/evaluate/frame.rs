@@ -11,19 +11,19 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Provenance {
+pub(in crate::jobs) enum Provenance {
     Fixed,
     Measure,
     User,
 }
 
-pub(super) struct Column {
+pub(in crate::jobs) struct Column {
     pub name: String,
     pub provenance: Provenance,
     pub cells: Vec<Cell>,
 }
 
-pub(super) struct Frame {
+pub(in crate::jobs) struct Frame {
     /// The fixed columns come first, in their usual order.
     pub columns: Vec<Column>,
     places: HashMap<String, usize>,

@@ -44,6 +44,7 @@ impl<'a> Material<'a> {
             (0..samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
         for filter in &settings.filters {
             filter.apply(&frame, &mut texts)?;
+            require(!texts.is_empty(), format!("no rated text is left after '{filter}'"))?;
         }
         Ok(Self { samples, frame, ratings, predictors, texts, settings })
     }

@@ -5,7 +5,7 @@ mod agreement;
 mod controls;
 mod filter;
 mod findings;
-mod frame;
+pub(super) mod frame;
 mod headline;
 mod material;
 mod ratings;

@@ -7,6 +7,7 @@ use crate::{
     Error, Observer, Result,
     error::require,
     input::{RunColumns, read_ratings},
+    jobs::blind,
     run::{Key, Rating, RunFile},
     stats::{Groups, mean, midranks, round_off},
 };
@@ -75,11 +76,12 @@ fn collect(
     for key in run.sample_keys()? {
         run.ratings(key)?.into_iter().for_each(|rating| drop(add(key, rating)));
     }
+    let blinded = if settings.ratings.is_empty() { HashMap::new() } else { blind::samples(run)? };
     for path in &settings.ratings {
         let ratings = read_ratings(path, columns, observer)?;
         let (count, mut strangers) = (ratings.len(), Vec::new());
         for (id, rating) in ratings {
-            let Some(key) = run.find_sample(&id)? else {
+            let Some(key) = run.find_sample(&id)?.or(blinded.get(&id).copied()) else {
                 strangers.push(id);
                 continue;
             };

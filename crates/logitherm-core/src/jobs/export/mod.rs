@@ -54,6 +54,15 @@ pub struct Settings {
     /// Which measurement the tokens table shows, such as `head` [default: exact]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub measurement: Option<String>,
+    /// Write a sheet for raters: shuffled, with opaque ids and empty columns for their ratings
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with_all = ["table", "measurement"]))]
+    pub blind: bool,
+    /// Put only N prompts on the sheet, chosen at random
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", requires = "blind"))]
+    pub subset: Option<std::num::NonZeroUsize>,
+    /// For the choice of prompts and the order of the sheet
+    #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
+    pub seed: u64,
 }
 
 /// Takes a table a row at a time.

@@ -7,6 +7,7 @@ use crate::{
     Cell, Features, Result, diversity,
     error::require,
     jobs::{
+        blind,
         samples::{FIXED_COLUMNS, SampleTable},
         variety,
     },
@@ -96,6 +97,7 @@ pub(super) struct View<'a> {
     run: &'a RunFile,
     table: Table,
     measurement: &'a str,
+    is_blind: bool,
     has_bounds: bool,
     sample_table: SampleTable<'a>,
     pub samples: Vec<Key>,
@@ -126,6 +128,11 @@ impl<'a> View<'a> {
         let features: Vec<_> =
             blank.iter().filter_map(|(name, cell)| Some((&**name, Kind::of(cell)?))).collect();
         let fixed = match settings.table {
+            _ if settings.blind => ["id", "prompt", "text", "rater"]
+                .map(|name| (name, Kind::Text))
+                .into_iter()
+                .chain(blind::CRITERIA.map(|name| (name, Kind::Number)))
+                .collect(),
             Table::Samples => FIXED_COLUMNS.into_iter().zip(SAMPLE_KINDS).collect(),
             Table::Tokens => [&TOKEN_COLUMNS[..], &features].concat(),
             Table::Ratings => RATING_COLUMNS.to_vec(),
@@ -139,6 +146,7 @@ impl<'a> View<'a> {
             run,
             table: settings.table,
             measurement,
+            is_blind: settings.blind,
             has_bounds,
             samples: run.sample_keys()?,
             sample_table: SampleTable::new(run)?,
@@ -149,7 +157,11 @@ impl<'a> View<'a> {
             places: HashMap::new(),
             siblings: HashMap::new(),
         };
-        if view.table == Table::Samples {
+        if settings.blind {
+            let groups = blind::shuffled(run, &settings.seed.to_string())?.into_iter();
+            view.samples =
+                groups.take(settings.subset.map_or(usize::MAX, usize::from)).flatten().collect();
+        } else if view.table == Table::Samples {
             view.discover_columns()?;
         }
         if view.table == Table::Diversity {
@@ -185,6 +197,15 @@ impl<'a> View<'a> {
     /// The rows that one sample contributes.
     pub fn rows(&self, key: Key) -> Result<Vec<Vec<Cell>>> {
         match self.table {
+            _ if self.is_blind => {
+                let sample = self.run.sample(key)?;
+                let mut row = Vec::from(
+                    [blind::id(&sample), self.run.prompt_text(&sample)?, sample.text]
+                        .map(Cell::Text),
+                );
+                row.resize(self.columns.len(), Cell::Null);
+                Ok(vec![row])
+            }
             Table::Samples => {
                 let mut row = vec![Cell::Null; self.columns.len()];
                 for (name, cell) in self.sample_table.row(key)?.cells.0 {

@@ -14,7 +14,7 @@ use serde_json::{Map, json};
 pub use verdict::PositionBias;
 use verdict::{Comparison, Reply, Verdict, seatings};
 
-use super::{group_by, select};
+use super::select;
 use crate::{
     Cells, Observer, Result, Sampling, TypedTemperature, Unit,
     error::require,
@@ -157,12 +157,8 @@ pub fn run(
 
 impl<'a> Judge<'a> {
     fn cases(&self, limit: Option<usize>) -> Result<Vec<Case<'a>>> {
-        let keys = self.run.sample_keys()?;
-        let prompts =
-            keys.iter().map(|&key| Ok(self.run.sample(key)?.prompt)).collect::<Result<Vec<_>>>()?;
         let mut cases = Vec::new();
-        for group in select(group_by(prompts), limit, None) {
-            let samples: Vec<Key> = group.into_iter().map(|index| keys[index]).collect();
+        for samples in select(self.run.samples_by_prompt()?, limit, None) {
             let (ranks, count) = (self.rubric.ranks(), samples.len());
             require(
                 !ranks || count <= MAX_RANKED,
@@ -225,12 +221,9 @@ impl<'a> Judge<'a> {
     fn question(&self, case: &Case, seats: [usize; 2]) -> Result<Choice> {
         let (first, second) =
             (self.run.sample(case.samples[seats[0]])?, self.run.sample(case.samples[seats[1]])?);
-        let prompt = first
-            .prompt
-            .map(|key| self.run.prompt(key))
-            .transpose()?
-            .map(|stored| stored.prompt.text);
-        let prompt = prompt.filter(|text| !text.is_empty()).unwrap_or_else(|| "(none)".into());
+        let prompt = Some(self.run.prompt_text(&first)?)
+            .filter(|text| !text.is_empty())
+            .unwrap_or_else(|| "(none)".into());
         let texts = [
             ("prompt", &*prompt),
             ("text", &first.text),

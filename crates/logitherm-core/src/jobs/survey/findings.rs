@@ -1,0 +1,116 @@
+//! What a run shows, in plain words.
+
+use super::{Level, Survey};
+use crate::{Estimate, jobs::cliff::Edges, measures::COLLAPSED};
+
+const MAX_LISTED: usize = 6;
+
+impl Survey {
+    fn values(&self, name: &str) -> Vec<(&Level, &Estimate)> {
+        let trend = self.trends.iter().find(|trend| trend.name == name);
+        self.conditions.iter().zip(trend.into_iter().flat_map(|trend| &trend.values)).collect()
+    }
+}
+
+fn at(level: &Level) -> String {
+    if level.label.is_empty() {
+        "among texts without a temperature".into()
+    } else {
+        format!("at {}", level.label)
+    }
+}
+
+fn words(estimate: &Estimate, show: fn(f64) -> String) -> Option<String> {
+    estimate
+        .value
+        .map(show)
+        .or_else(|| Some(format!("between {} and {}", show(estimate.low?), show(estimate.high?))))
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+fn count(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 10.0))
+}
+
+fn collapse(survey: &Survey) -> Option<String> {
+    if let Some(Edges { cliff: Some(cliff), low: Some(low), high: Some(high), safe, .. }) =
+        survey.cliff
+    {
+        let safe = safe
+            .map(|safe| {
+                format!(" Up to T = {safe}, at most 5% do; that means coherent, not correct.")
+            })
+            .unwrap_or_default();
+        return Some(format!(
+            "Half the texts turn to gibberish at T = {cliff:.2} (95% interval {low:.2} to {high:.2}).{safe}"
+        ));
+    }
+    let known: Vec<_> = survey
+        .values(COLLAPSED)
+        .into_iter()
+        .filter_map(|(level, share)| Some((level, share.value?)))
+        .collect();
+    let (fallen, sound): (Vec<_>, Vec<_>) = known.iter().partition(|(_, share)| *share > 0.0);
+    let listed: Vec<String> = fallen
+        .iter()
+        .take(MAX_LISTED)
+        .map(|(level, share)| format!("{} {}", percent(*share), at(level)))
+        .collect();
+    let rest = match () {
+        () if fallen.len() > MAX_LISTED => ", and more below",
+        () if sound.is_empty() => "",
+        () => ", and none elsewhere",
+    };
+    known.first().map(|_| match listed.is_empty() {
+        true => "No text turned to gibberish or a loop.".into(),
+        false => format!("Texts that turned to gibberish or a loop: {}{rest}.", listed.join("; ")),
+    })
+}
+
+/// From the coolest to the hottest of the conditions that differ in nothing else.
+fn width(survey: &Survey) -> Option<String> {
+    let ends = |name, show| {
+        let values = survey.values(name);
+        let mut alike = values.iter().filter(|(level, _)| {
+            level.family == survey.conditions[0].family && level.temperature.is_some()
+        });
+        let (first, last) = (alike.next()?, alike.next_back()?);
+        Some(([first.0, last.0], [words(first.1, show)?, words(last.1, show)?]))
+    };
+    let (([cool, hot], [narrow, wide]), (_, [tight, leaky])) =
+        (ends("n95_q.mean", count)?, ends("leak90.mean", percent)?);
+    Some(format!(
+        "A token is drawn from {narrow} choices on average {}, and from {wide} {}. The chance of one that the model itself finds implausible goes from {tight} to {leaky}.",
+        at(cool),
+        at(hot)
+    ))
+}
+
+fn creativity(survey: &Survey) -> Option<String> {
+    let scores: Vec<_> = survey
+        .values("creativity")
+        .into_iter()
+        .filter_map(|(level, score)| Some((level, score, score.value?)))
+        .collect();
+    let (level, best, value) =
+        scores.iter().max_by(|a, b| a.2.total_cmp(&b.2)).filter(|_| scores.len() > 1)?;
+    let is_clear = scores.iter().filter(|(_, other, _)| other.high >= best.low).count() == 1;
+    let doubt = if is_clear { "" } else { ", though its interval overlaps another's" };
+    Some(format!(
+        "The creativity score is highest {}, with a mean of {value:.0}{doubt}.",
+        at(level)
+    ))
+}
+
+pub(super) fn of(survey: &Survey) -> Vec<String> {
+    let rated =
+        survey.evaluation.iter().flat_map(|evaluation| evaluation.overall.findings.iter().cloned());
+    [collapse(survey), width(survey), creativity(survey)]
+        .into_iter()
+        .flatten()
+        .chain(rated)
+        .collect()
+}

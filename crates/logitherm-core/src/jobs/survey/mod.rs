@@ -1,0 +1,188 @@
+//! All that a run holds, in the form that a report shows.
+
+mod findings;
+mod repeat;
+mod trends;
+
+use std::path::Path;
+
+use serde::Serialize;
+pub use trends::Trend;
+
+use super::{
+    browse::View,
+    cliff::{Edges, Point},
+    evaluate::{self, frame::Frame},
+    samples::SampleTable,
+};
+use crate::{
+    Observer, Result, TypedTemperature,
+    measures::COLLAPSE_KIND,
+    run::{EXACT, Key, RunFile},
+    source::Identity,
+};
+
+/// Of one prompt, no more samples than this are shown.
+const SIDE_BY_SIDE: usize = 24;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Survey {
+    pub name: String,
+    pub models: Vec<Identity>,
+    pub prompts: usize,
+    pub samples: usize,
+    /// In plain sentences.
+    pub findings: Vec<String>,
+    pub conditions: Vec<Level>,
+    pub trends: Vec<Trend>,
+    /// For a run of `cliff`.
+    pub cliff: Option<Edges>,
+    /// For each rater, the mean rank within a prompt, where 1 is best.
+    pub ranks: Vec<Trend>,
+    pub evaluation: Option<evaluate::Outcome>,
+    /// The samples of some prompts, spread evenly over the run.
+    pub shown: Vec<Vec<View>>,
+    /// The words of the commands that would repeat it.
+    pub commands: Vec<Vec<String>>,
+}
+
+/// One condition of a run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Level {
+    pub temperature: Option<TypedTemperature>,
+    /// Its samplers and reading, in words.
+    pub family: String,
+    pub label: String,
+    pub samples: usize,
+    /// Its samples by prompt, as rows of the frame.
+    #[serde(skip)]
+    groups: Vec<Vec<usize>>,
+}
+
+/// `evaluation` says which ratings to use. The samples that are shown take about `budget` bytes.
+pub fn run(
+    path: &Path,
+    evaluation: &evaluate::Settings,
+    budget: usize,
+    observer: &dyn Observer,
+) -> Result<Survey> {
+    let run = RunFile::open(path)?;
+    let by_prompt = run.samples_by_prompt()?;
+    let keys = by_prompt.concat();
+    if keys.is_empty() {
+        return Err(run.error("it has no samples yet"));
+    }
+    let frame = Frame::read(&run, &keys, observer)?;
+    let places =
+        keys.iter().map(|&key| run.sample(key).map(|sample| (sample.condition, sample.prompt)));
+    let places = places.collect::<Result<Vec<_>>>()?;
+    let (table, mut conditions) = (SampleTable::new(&run)?, Vec::new());
+    for rows in super::group_by(places.iter().map(|(condition, _)| Some(condition))) {
+        let condition = table.condition(places[rows[0]].0)?;
+        let groups = super::group_by(rows.iter().map(|&row| places[row].1)).into_iter();
+        conditions.push(Level {
+            temperature: condition.temperature.clone(),
+            family: condition.family(),
+            label: condition.label(),
+            samples: rows.len(),
+            groups: groups.map(|group| group.into_iter().map(|at| rows[at]).collect()).collect(),
+        });
+    }
+    conditions.sort_by(|a, b| a.heat().total_cmp(&b.heat()));
+
+    let settings = run.settings()?;
+    let is_search = settings.get("job").is_some_and(|job| job == "cliff")
+        && conditions.iter().all(|level| level.family == conditions[0].family);
+    let ranks = trends::ranks(&run, &by_prompt, &conditions)?;
+    let is_rated = !evaluation.ratings.is_empty()
+        || keys.iter().any(|&key| {
+            run.ratings(key)
+                .is_ok_and(|all| all.iter().any(|rating| rating.score.or(rating.rank).is_some()))
+        });
+    let mut survey = Survey {
+        name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        models: run.models()?.into_iter().map(|(_, model)| model).collect(),
+        prompts: by_prompt.len(),
+        samples: keys.len(),
+        findings: Vec::new(),
+        trends: trends::features(&run, &keys, &frame, &conditions)?,
+        cliff: is_search
+            .then(|| Edges::of_search(conditions.iter().map(|level| level.point(&frame)).collect()))
+            .flatten(),
+        ranks,
+        evaluation: is_rated.then(|| evaluate::run(path, evaluation, observer)).transpose()?,
+        shown: choose(&run, &table, &by_prompt, budget, observer)?,
+        commands: repeat::commands(&run, &settings, &conditions)?,
+        conditions,
+    };
+    survey.findings = findings::of(&survey);
+    Ok(survey)
+}
+
+impl Level {
+    /// NaN for texts that have no temperature.
+    pub fn heat(&self) -> f64 {
+        self.temperature.as_ref().map_or(f64::NAN, |typed| typed.value.value())
+    }
+
+    fn point(&self, frame: &Frame) -> Point {
+        let count = |kind: &str| {
+            let has_kind = |&&row: &&usize| {
+                frame.column(COLLAPSE_KIND).is_ok_and(|column| column.cells[row] == kind.into())
+            };
+            self.groups.iter().flatten().filter(has_kind).count()
+        };
+        Point {
+            temperature: self.heat(),
+            samples: self.samples,
+            gibberish: count("gibberish"),
+            loops: count("loop"),
+        }
+    }
+}
+
+/// Prompts in an order that stays evenly spread wherever the budget cuts it off.
+fn choose(
+    run: &RunFile,
+    table: &SampleTable,
+    by_prompt: &[Vec<Key>],
+    mut budget: usize,
+    observer: &dyn Observer,
+) -> Result<Vec<Vec<View>>> {
+    const TOKEN_BYTES: usize = 130;
+    let (mut order, mut chosen): (Vec<usize>, _) = ((0..by_prompt.len()).collect(), Vec::new());
+    order.sort_by_key(|index| index.reverse_bits());
+    for index in order {
+        observer.check()?;
+        let (keys, mut views) = (&by_prompt[index], Vec::new());
+        let spread = (0..keys.len().min(SIDE_BY_SIDE))
+            .map(|at| keys[at * keys.len() / keys.len().min(SIDE_BY_SIDE)]);
+        for key in spread
+            .filter(|&key| run.find_measurement(key, EXACT).is_ok_and(|found| found.is_some()))
+        {
+            views.push(View::of(run, table, key)?);
+        }
+        let fits = |view: &View| {
+            let is_bounded = view
+                .values
+                .iter()
+                .flatten()
+                .any(|value| matches!(value, super::browse::Shown::Between(_)));
+            let bytes = TOKEN_BYTES
+                * ((1 + usize::from(is_bounded)) * view.tokens.len() + view.events.len() + 8)
+                + 3 * (view.prompt.len() + 2 * view.text.len());
+            budget.checked_sub(bytes).map(|left| budget = left).is_some()
+        };
+        let count = views.len();
+        views.retain(fits);
+        let is_whole = views.len() == count;
+        chosen.extend(
+            (!views.is_empty() && (is_whole || chosen.is_empty())).then_some((index, views)),
+        );
+        if !is_whole {
+            break;
+        }
+    }
+    chosen.sort_by_key(|(index, _)| *index);
+    Ok(chosen.into_iter().map(|(_, views)| views).collect())
+}

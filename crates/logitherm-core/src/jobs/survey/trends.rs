@@ -1,0 +1,147 @@
+//! Means for each condition, with intervals.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Level;
+use crate::{
+    Estimate, Feature, Result,
+    jobs::{evaluate::frame::Frame, variety},
+    measures::{COLLAPSED, ENDS},
+    run::{Key, RunFile},
+    stats::{Bootstrap, defined, mean, midranks, round_off},
+};
+
+const RESAMPLES: usize = 1000;
+const MIN_PROMPTS: usize = 10;
+const MAX_RATERS: usize = 12;
+const DIVERSITY: &str = "distinct_2";
+const OF_TEXTS: [(&str, &str); 5] = [
+    (COLLAPSED, "share of texts that collapsed"),
+    ("creativity", "the creativity score"),
+    (DIVERSITY, "share of word pairs that are new among a prompt's samples"),
+    ("words", "length in words"),
+    ("gzip_ratio", "compressed size over plain size"),
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Trend {
+    pub name: String,
+    pub meaning: String,
+    /// For each condition. One without a value, but with ends, has bounds instead of an interval.
+    pub values: Vec<Estimate>,
+}
+
+/// Resamples prompts, or texts where the prompts are few.
+fn bootstrap(level: &Level) -> Bootstrap {
+    let each = || level.groups.iter().flatten().map(|&row| vec![row]).collect();
+    Bootstrap::new(
+        if level.groups.len() < MIN_PROMPTS { each() } else { level.groups.clone() },
+        false,
+        RESAMPLES,
+        0,
+    )
+}
+
+fn estimate(bootstrap: &Bootstrap, values: &[f64]) -> Estimate {
+    bootstrap.mean(|group, _| mean(bootstrap.groups[group].iter().map(|&row| values[row])))
+}
+
+/// Wilson's interval, since resampling finds no doubt in 0 of 4.
+fn share(values: impl Iterator<Item = f64> + Clone) -> Estimate {
+    const Z: f64 = 1.96;
+    let (count, share) =
+        (values.clone().filter(|value| !value.is_nan()).count() as f64, mean(values));
+    let reach = Z * (count * share * (1.0 - share) + Z * Z / 4.0).sqrt();
+    let [low, high] = [-reach, reach]
+        .map(|reach| defined((count * share + Z * Z / 2.0 + reach) / (count + Z * Z)));
+    Estimate { value: defined(share), low, high, chance: 0.0 }
+}
+
+pub(super) fn features(
+    run: &RunFile,
+    keys: &[Key],
+    frame: &Frame,
+    levels: &[Level],
+) -> Result<Vec<Trend>> {
+    let (rows, mut diversity): (HashMap<Key, usize>, _) =
+        (keys.iter().copied().zip(0..).collect(), vec![f64::NAN; keys.len()]);
+    for siblings in variety::siblings(run, keys)? {
+        diversity[rows[&siblings[0]]] =
+            variety::among(run, &siblings)?.number(DIVERSITY).unwrap_or(f64::NAN);
+    }
+    let numbers = |name: &str| -> Option<Vec<f64>> {
+        let cells = frame.column(name).ok().map(|column| column.cells.iter());
+        let stored =
+            cells.map(|cells| cells.map(|cell| cell.as_number().unwrap_or(f64::NAN)).collect());
+        if name == DIVERSITY { Some(diversity.clone()) } else { stored }
+    };
+    let bootstraps: Vec<Bootstrap> = levels.iter().map(bootstrap).collect();
+    let trend = |(name, meaning): (String, &str)| {
+        let (values, ends) = (numbers(&name)?, ENDS.map(|end| numbers(&format!("{name}.{end}"))));
+        let of_level = |bootstrap: &Bootstrap| {
+            let rows = || bootstrap.groups.iter().flatten().copied();
+            match &ends {
+                _ if name == COLLAPSED => share(rows().map(|row| values[row])),
+                [Some(low), Some(high)]
+                    if rows().any(|row| values[row].is_nan() && !low[row].is_nan()) =>
+                {
+                    let [low, high] =
+                        [low, high].map(|end| defined(mean(rows().map(|row| end[row]))));
+                    Estimate { low, high, ..Estimate::default() }
+                }
+                _ => estimate(bootstrap, &values),
+            }
+        };
+        let values: Vec<Estimate> = bootstraps.iter().map(of_level).collect();
+        let is_known = values
+            .iter()
+            .any(|estimate| estimate.value.or(estimate.low.and(estimate.high)).is_some());
+        is_known.then(|| Trend { name, meaning: meaning.into(), values })
+    };
+    let of_tokens =
+        Feature::ALL.map(|feature| (format!("{}.mean", feature.name()), feature.meaning()));
+    let names: Vec<_> = OF_TEXTS
+        .map(|(name, meaning)| (name.to_owned(), meaning))
+        .into_iter()
+        .chain(of_tokens)
+        .collect();
+    Ok(names.into_par_iter().filter_map(trend).collect())
+}
+
+/// A rater's ratings of a text are averaged over the criteria, and then ranked within the prompt.
+pub(super) fn ranks(run: &RunFile, by_prompt: &[Vec<Key>], levels: &[Level]) -> Result<Vec<Trend>> {
+    let (count, mut first) = (by_prompt.iter().map(Vec::len).sum(), 0);
+    let mut ranks = BTreeMap::<(String, String), Vec<f64>>::new();
+    for keys in by_prompt {
+        let mut sheets = BTreeMap::<_, BTreeMap<usize, Vec<f64>>>::new();
+        for (row, &key) in (first..).zip(keys) {
+            for rating in run.ratings(key)? {
+                if let Some(badness) = rating.rank.or(rating.score.map(|score| -score)) {
+                    sheets
+                        .entry((rating.panel, rating.rater))
+                        .or_default()
+                        .entry(row)
+                        .or_default()
+                        .push(badness);
+                }
+            }
+        }
+        for (rater, sheet) in sheets.into_iter().filter(|(_, sheet)| sheet.len() > 1) {
+            let means: Vec<f64> =
+                sheet.values().map(|values| round_off(mean(values.iter().copied()))).collect();
+            let column = ranks.entry(rater).or_insert_with(|| vec![f64::NAN; count]);
+            sheet.keys().zip(midranks(&means)).for_each(|(&row, rank)| column[row] = rank);
+        }
+        first += keys.len();
+    }
+    let bootstraps: Vec<Bootstrap> = levels.iter().map(bootstrap).collect();
+    let trend = |((panel, rater), values): ((String, String), Vec<f64>)| Trend {
+        name: rater,
+        meaning: panel,
+        values: bootstraps.iter().map(|bootstrap| estimate(bootstrap, &values)).collect(),
+    };
+    Ok(ranks.into_iter().take(MAX_RATERS).map(trend).collect())
+}

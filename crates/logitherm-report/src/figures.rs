@@ -1,0 +1,131 @@
+//! Which figures a report has.
+
+use logitherm_core::{
+    Estimate,
+    jobs::{
+        evaluate::{Kind, Outcome, Row},
+        survey::{Survey, Trend},
+    },
+};
+
+use crate::chart::{Chart, Series};
+
+/// These come first, and the rest are folded away.
+const MAIN: [(&str, &str); 6] = [
+    ("collapsed", "The cliff: the share of texts that fall apart"),
+    ("n95_q.mean", "Choices after temperature"),
+    ("leak90.mean", "Chance of an implausible token"),
+    ("creativity", "The creativity score"),
+    ("distinct_2", "Diversity: word pairs that are new"),
+    ("logprob_p.mean", "Log probability of what was written"),
+];
+const FEATURES_SHOWN: usize = 6;
+pub(crate) const MAX_SERIES: usize = 12;
+
+/// One series for each way of sampling.
+fn series(survey: &Survey, trend: &Trend, name: &str) -> Vec<Series> {
+    let mut all: Vec<Series> = Vec::new();
+    for (level, estimate) in survey.conditions.iter().zip(&trend.values) {
+        let parts: Vec<&str> =
+            [name, &level.family].into_iter().filter(|part| !part.is_empty()).collect();
+        let name = if parts.is_empty() { "temperature alone".into() } else { parts.join(", ") };
+        let place = all.iter().position(|series| series.name == name).unwrap_or(all.len());
+        all.resize_with(all.len().max(place + 1), || Series {
+            name: name.clone(),
+            points: Vec::new(),
+        });
+        all[place].points.push((
+            level.heat(),
+            if level.label.is_empty() { "All texts".into() } else { level.label.clone() },
+            *estimate,
+        ));
+    }
+    all
+}
+
+/// The main figures and the others, with all runs in each, and whether any had too many series.
+pub(crate) fn trends(surveys: &[Survey]) -> (Vec<Chart>, Vec<Chart>, bool) {
+    let mut is_crowded = false;
+    let mut chart = |name: &str, title: &str| {
+        let own = |survey: &Survey| {
+            let trend = survey.trends.iter().find(|trend| trend.name == name);
+            trend.map(|trend| {
+                series(survey, trend, if surveys.len() > 1 { &survey.name } else { "" })
+            })
+        };
+        let all: Vec<Series> = surveys.iter().filter_map(own).flatten().collect();
+        is_crowded |= all.len() > MAX_SERIES;
+        Chart::against_temperature(name, title, &all[..all.len().min(MAX_SERIES)])
+    };
+    let main = MAIN.iter().filter_map(|(name, title)| chart(name, title)).collect();
+    let (mut seen, mut others): (Vec<&str>, _) = (MAIN.map(|(name, _)| name).into(), Vec::new());
+    for Trend { name, meaning, .. } in surveys.iter().flat_map(|survey| &survey.trends) {
+        if !seen.contains(&&**name) {
+            seen.push(name);
+            others.extend(chart(name, meaning));
+        }
+    }
+    (main, others, is_crowded)
+}
+
+pub(crate) fn ratings(survey: &Survey) -> Vec<Chart> {
+    let ranks: Vec<Series> = survey
+        .ranks
+        .iter()
+        .flat_map(|trend| series(survey, trend, &trend.name))
+        .take(MAX_SERIES)
+        .collect();
+    let by = if let [only] = &survey.ranks[..] { &only.name } else { "each rater" };
+    let ranks = Chart::against_temperature(
+        "mean rank",
+        &format!("Mean rank by {by}, where 1 is best"),
+        &ranks,
+    );
+    let evaluated = survey
+        .evaluation
+        .iter()
+        .flat_map(|evaluation| [agreement(evaluation), predictors(evaluation)]);
+    [ranks].into_iter().chain(evaluated).flatten().collect()
+}
+
+fn agreement(evaluation: &Outcome) -> Option<Chart> {
+    let row = |agreement: &logitherm_core::jobs::evaluate::Agreement| {
+        let name = agreement.with.as_ref().map_or(format!("within {}", agreement.panel), |other| {
+            format!("{} and {other}", agreement.panel)
+        });
+        (name, 0, agreement.rho)
+    };
+    Chart::rows(
+        "agreement",
+        "Agreement among raters",
+        &evaluation.overall.agreement.iter().map(row).collect::<Vec<_>>(),
+    )
+}
+
+fn predictors(evaluation: &Outcome) -> Option<Chart> {
+    let kinds = [
+        (Kind::Feature, ""),
+        (Kind::Column, " (your column)"),
+        (Kind::Baseline, " (baseline)"),
+        (Kind::Verdict, " (verdict)"),
+        (Kind::Control, " (control)"),
+    ];
+    let mut rows: Vec<(String, usize, Estimate)> = Vec::new();
+    for (style, (kind, note)) in kinds.into_iter().enumerate() {
+        let own = evaluation
+            .overall
+            .rows
+            .iter()
+            .filter(|row| row.kind == kind && row.rho.is_some())
+            .enumerate();
+        let shown = own.filter(|(place, row)| *place < FEATURES_SHOWN || row.name == "creativity");
+        rows.extend(
+            shown.map(|(_, row): (_, &Row)| (format!("{}{note}", row.name), style, row.estimate())),
+        );
+    }
+    Chart::rows(
+        "features",
+        "The best features against baselines and controls; being chosen flatters them",
+        &rows,
+    )
+}

@@ -1,0 +1,107 @@
+//! Runs as one HTML file that needs nothing else.
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use logitherm_core::{
+    Error, Observer, Result,
+    jobs::{evaluate, survey},
+    write_whole,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{STYLE, TOKENS_SCRIPT, features, figures};
+
+const TEMPLATE: &str = include_str!("../assets/report.html");
+/// The first lines of every report, by which a later one may replace it.
+const SIGNATURE: &str = "<!doctype html>\n<!-- logitherm report -->";
+/// For the samples of all runs together.
+const SAMPLE_BYTES: usize = 10_000_000;
+const MAX_RUNS: usize = 12;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub output: PathBuf,
+    pub bytes: usize,
+    pub samples: usize,
+    /// How many of them it shows token by token. The figures count them all.
+    pub shown_samples: usize,
+}
+
+/// Without `output`, the report goes beside the first run. `evaluation` says which ratings to use.
+pub fn write(
+    runs: &[PathBuf],
+    evaluation: &evaluate::Settings,
+    output: Option<&Path>,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    if !(1..=MAX_RUNS).contains(&runs.len()) {
+        return Err(Error::Usage(format!("a report is of 1 to {MAX_RUNS} runs")));
+    }
+    let output = output.map_or_else(|| runs[0].with_extension("html"), Path::to_owned);
+    if output.exists() && !is_replaceable(&output) {
+        return Err(Error::File {
+            path: output,
+            cause: "this file holds something else, and a report replaces only a report".into(),
+        });
+    }
+    let surveys =
+        runs.iter().map(|run| survey::run(run, evaluation, SAMPLE_BYTES / runs.len(), observer));
+    let mut surveys = surveys.collect::<Result<Vec<_>>>()?;
+    for at in 1..surveys.len() {
+        if surveys[..at].iter().any(|other| other.name == surveys[at].name) {
+            surveys[at].name += &format!(" ({})", at + 1);
+        }
+    }
+    let (main, others, is_crowded) = figures::trends(&surveys);
+    let shown = |survey: &survey::Survey| survey.shown.iter().map(Vec::len).sum::<usize>();
+    let section = |survey: &survey::Survey| {
+        let quoted = |words: &Vec<String>| {
+            shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+        };
+        // As JSON within a script element, which only `<` could end.
+        let prompt = |views: &Vec<logitherm_core::jobs::browse::View>| {
+            let title = if views[0].prompt.is_empty() { &views[0].id } else { &views[0].prompt };
+            json!({"title": title.chars().take(100).collect::<String>(), "data": json!(views).to_string().replace('<', "\\u003c")})
+        };
+        json!({
+            "name": survey.name, "models": survey.models, "prompts": survey.prompts, "samples": survey.samples,
+            "findings": survey.findings, "ratings": figures::ratings(survey), "shown_samples": shown(survey),
+            "criteria": survey.evaluation.as_ref().map(|evaluation| &evaluation.criteria),
+            "shown": survey.shown.iter().map(prompt).collect::<Vec<_>>(),
+            "commands": survey.commands.iter().map(quoted).collect::<Vec<_>>(),
+        })
+    };
+    let script = [TOKENS_SCRIPT, include_str!("../assets/report.js")].concat();
+    let context = json!({
+        "runs": surveys.iter().map(section).collect::<Vec<_>>(), "main": main, "others": others,
+        "most_series": is_crowded.then_some(figures::MAX_SERIES), "features": features(), "style": STYLE,
+        "script": script, "version": env!("CARGO_PKG_VERSION"),
+    });
+    // The name's ending switches escaping on.
+    let page = minijinja::Environment::new().render_named_str(
+        "report.html",
+        TEMPLATE,
+        minijinja::value::Serde(context),
+    );
+    let page = page.expect("the template is valid");
+    write_whole(&output, &page)?;
+    Ok(Outcome {
+        output,
+        bytes: page.len(),
+        samples: surveys.iter().map(|survey| survey.samples).sum(),
+        shown_samples: surveys.iter().map(shown).sum(),
+    })
+}
+
+fn is_replaceable(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = path.is_file()
+        && std::fs::File::open(path)
+            .and_then(|file| file.take(SIGNATURE.len() as u64).read_to_end(&mut start))
+            .is_ok();
+    read && (start.is_empty() || start == SIGNATURE.as_bytes())
+}
