@@ -13,6 +13,8 @@ use crate::{
 
 /// What the two bounds of a feature are called, after its name.
 pub(crate) const ENDS: [&str; 2] = ["low", "high"];
+/// How many tokens the aggregates are over, where a server may have skipped some.
+pub(crate) const MEASURED_TOKENS: &str = "measured_tokens";
 pub(crate) const LOGPROBS: &str = "logprobs";
 pub(crate) const SERVER_VERSION: &str = "server_version";
 pub(crate) const COLLAPSED: &str = "collapsed";

@@ -46,14 +46,22 @@ impl SourceSettings {
     }
 
     /// The same, with the model of a panel's `MODEL` or `MODEL@URL`. All share one request limit.
-    pub fn with_judge(&self, judge: &str) -> Self {
+    pub fn with_judge(&self, judge: &str) -> Result<Self> {
         let at = ["@http://", "@https://"]
             .iter()
             .filter_map(|mark| judge.to_ascii_lowercase().find(mark))
-            .min()
-            .or(judge.find('@').filter(|_| !std::path::Path::new(judge).exists()));
-        let (name, url) = at.map_or((judge, None), |at| (&judge[..at], Some(&judge[at + 1..])));
-        let (name, url) = if name.contains("://") { ("", Some(judge)) } else { (name, url) };
+            .min();
+        let (name, url) = match at {
+            Some(at) => (&judge[..at], Some(&judge[at + 1..])),
+            None if judge.contains("://") => ("", Some(judge)),
+            None => (judge, None),
+        };
+        // Otherwise credentials could pass for a model's name, and be shown.
+        let is_name = url.is_some() || !name.contains('@') || std::path::Path::new(name).exists();
+        crate::error::require(
+            is_name,
+            "in --judge MODEL@URL, the URL starts with http:// or https://",
+        )?;
         let mut settings = self.clone();
         settings.model = ModelSettings {
             model: (!name.is_empty()).then(|| name.into()),
@@ -65,6 +73,6 @@ impl SourceSettings {
             Some(_) => settings.model.precision = None,
             None => settings.server = ServerSettings::default(),
         }
-        settings
+        Ok(settings)
     }
 }

@@ -24,6 +24,9 @@ pub trait Source {
         None
     }
 
+    /// From now on, a source whose replies cost money keeps them in `file`, and looks there first.
+    fn keep_replies(&mut self, _file: Option<&std::path::Path>) {}
+
     /// The highest temperature that it takes.
     fn hottest(&self) -> f64 {
         f64::INFINITY

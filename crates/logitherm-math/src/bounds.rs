@@ -22,6 +22,8 @@ pub struct Head<'a> {
     pub vocabulary: usize,
     /// Whether these are q's log probabilities, and not p's.
     pub is_tempered: bool,
+    /// By how much they may all be off together, where the server's own sum loses small terms.
+    pub error: f64,
 }
 
 /// Each feature lies from `low` to `high`. NaN is unknown.
@@ -161,7 +163,7 @@ impl Pair {
             (*head.logprobs.first()?, head.logprobs.iter().map(|&l| exp(l)).collect::<Vec<_>>());
         let (mass, cap): (f64, f64) = (shown.iter().sum(), *shown.last()?);
         // Otherwise these are logits, or the vocabulary is larger than was said.
-        if !(mass <= 1.001 && mass + spare * cap >= 0.999 && cap > 0.0) {
+        if !(mass <= 1.001 + head.error && mass + spare * cap >= 0.999 - head.error && cap > 0.0) {
             return None;
         }
         let left = |error: f64| (1.0 - mass + error).clamp(0.0, spare * cap);
@@ -228,6 +230,40 @@ impl Pair {
 impl Head<'_> {
     /// None where these cannot be the head of a distribution, or tell nothing of p.
     pub fn bounds(&self, temperature: Temperature) -> Option<Bounds> {
+        use Feature::*;
+        let mut bounds = self.bounds_as_given(temperature)?;
+        let (mass, given) = (self.logprobs.iter().map(|&l| exp(l)).sum::<f64>(), bounds.exact());
+        let is_in_doubt = self.error > 0.0 && self.logprobs.len() < self.vocabulary;
+        let most_hidden =
+            (self.vocabulary - self.logprobs.len()) as f64 * exp(*self.logprobs.last()?);
+        let shifts = [(-self.error).max(-log(mass + most_hidden)), self.error.min(-log(mass))];
+        for shift in shifts.into_iter().filter(|_| is_in_doubt) {
+            let logprobs: Vec<f64> = self.logprobs.iter().map(|logprob| logprob + shift).collect();
+            let shifted = Head {
+                logprobs: &logprobs,
+                chosen: self.chosen.map(|chosen| chosen + shift),
+                ..*self
+            };
+            let other = shifted.bounds_as_given(temperature)?;
+            for feature in Feature::ALL {
+                // What the server itself reports stands. Only what is inferred from it is widened.
+                let is_reported =
+                    matches!(feature, Top1P | Top1Q | MarginP | MarginQ | LogprobP | LogprobQ);
+                if !is_reported || given[feature].is_nan() {
+                    bounds.set(
+                        feature,
+                        [
+                            bounds.low[feature].min(other.low[feature]),
+                            bounds.high[feature].max(other.high[feature]),
+                        ],
+                    );
+                }
+            }
+        }
+        Some(bounds)
+    }
+
+    fn bounds_as_given(&self, temperature: Temperature) -> Option<Bounds> {
         use Feature::*;
         let heat = temperature.value();
         if self.is_tempered && !heat.is_normal() {

@@ -29,7 +29,13 @@ fn bounds_hold_tighten_and_meet() {
         for shown in 1..=size {
             let chosen =
                 Some(chosen).filter(|&chosen| case % 3 > 0 || chosen >= logprobs[shown - 1]);
-            let head = Head { logprobs: &logprobs[..shown], chosen, vocabulary: size, is_tempered };
+            let head = Head {
+                logprobs: &logprobs[..shown],
+                chosen,
+                vocabulary: size,
+                is_tempered,
+                error: 0.0,
+            };
             let bounds = head.bounds(temperature).unwrap();
             for (feature, value) in exact.iter() {
                 let (low, high) = (bounds.low[feature], bounds.high[feature]);
@@ -57,12 +63,53 @@ fn bounds_hold_tighten_and_meet() {
 #[test]
 fn a_head_is_not_taken_for_the_whole() {
     let bounds = |logprobs: &[f64]| {
-        let head =
-            Head { logprobs, chosen: Some(logprobs[0]), vocabulary: 50_000, is_tempered: false };
+        let head = Head {
+            logprobs,
+            chosen: Some(logprobs[0]),
+            vocabulary: 50_000,
+            is_tempered: false,
+            error: 0.0,
+        };
         head.bounds(Temperature::new(1.5).unwrap())
     };
     let exact = bounds(&[0.5f64.ln(), 0.2f64.ln()]).unwrap().exact();
     assert!(exact[Feature::N95Q].is_nan() && exact[Feature::EntropyP].is_nan());
     assert!((exact[Feature::MarginP] - 0.3).abs() < 1e-12 && exact[Feature::Rank] == 1.0);
     assert_eq!(bounds(&[3.0, 1.0]), None);
+}
+
+#[test]
+fn bounds_hold_where_the_server_sums_in_f32() {
+    let (mut rng, size) = (fastrand::Rng::with_seed(4), 150_000);
+    let temperature = Temperature::new(1.5).unwrap();
+    for floor in [-16.0, -18.0, -20.0] {
+        let mut logits: Vec<f32> = (0..size).map(|_| floor + 2.0 * rng.f32()).collect();
+        logits.iter_mut().zip(0..20).for_each(|(logit, rank)| *logit = -0.7 * rank as f32);
+        let exact = Meter::new().read(&logits, temperature).unwrap().features(Some(0));
+        let total: f32 = logits.iter().map(|logit| logit.exp()).sum();
+        let logprobs: Vec<f64> =
+            logits[..20].iter().map(|logit| f64::from(logit - total.ln())).collect();
+        let holds = |error: f64| {
+            let head = Head {
+                logprobs: &logprobs,
+                chosen: None,
+                vocabulary: size,
+                is_tempered: false,
+                error,
+            };
+            let Bounds { low, high } = head.bounds(temperature).unwrap();
+            let inferred = [
+                Feature::EntropyP,
+                Feature::EntropyQ,
+                Feature::Top1Q,
+                Feature::N95Q,
+                Feature::Leak90,
+                Feature::Js,
+            ];
+            inferred.iter().all(|&name| low[name] <= exact[name] && exact[name] <= high[name])
+        };
+        assert!(
+            holds(size as f64 * f64::from(f32::EPSILON) / 2.0) && (floor > -20.0 || !holds(0.0))
+        );
+    }
 }

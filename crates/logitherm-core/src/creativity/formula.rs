@@ -112,7 +112,7 @@ impl Formula {
         (BASE + parts.sum::<f64>()).max(0.0) * gate(signals)
     }
 
-    /// The score, the points of each part, and the gate. All are null for a text with no tokens.
+    /// The score, the points of each part, and the gate. All are null for a text with no words.
     pub(crate) fn cells(&self, signals: &Signals) -> Cells {
         let (mut cells, is_read) = (Cells::default(), !signals.intact.is_nan());
         cells.push(CREATIVITY, self.value(signals));

@@ -11,6 +11,7 @@ pub(crate) use signals::{Evidence, SIGNALS, Signals, excerpts};
 pub(crate) const CREATIVITY: &str = "creativity";
 /// The measure that names the formula behind a score.
 pub(crate) const FORMULA: &str = "creativity_formula";
+pub(crate) const BUILT_IN: &str = "built-in";
 pub(crate) const UNCALIBRATED: &str = "uncalibrated";
 const SIGNAL: &str = "signal.";
 

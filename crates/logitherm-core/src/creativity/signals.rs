@@ -162,7 +162,7 @@ impl Signals {
 
     pub fn of(evidence: &Evidence) -> Self {
         let count = evidence.tokens.len();
-        if count == 0 {
+        if count == 0 || evidence.words.is_empty() {
             return Self::UNDEFINED;
         }
         let sound =

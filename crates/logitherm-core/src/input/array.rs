@@ -116,7 +116,7 @@ impl Array {
     /// Every token id of a `.npy` file, or of the tensor `name` if the file has one.
     pub fn ids(path: &Path, name: &str, or_only: bool) -> Result<Option<Vec<i64>>> {
         let Some(array) = Self::open(path, name, or_only)? else { return Ok(None) };
-        if !matches!(array.kind, Dtype::I32 | Dtype::I64) {
+        if !matches!(array.kind, Dtype::I32 | Dtype::I64 | Dtype::BOOL) {
             return Err(Error::file(
                 path,
                 format!("token ids must be int32 or int64, not {}", array.kind),
@@ -198,6 +198,7 @@ impl Array {
         }
         logits.clear();
         match self.kind {
+            Dtype::BOOL => logits.extend(bytes.iter().map(|&item| f32::from(item))),
             Dtype::BF16 => logits.extend(
                 bytes.as_chunks().0.iter().map(|item| half::bf16::from_le_bytes(*item).to_f32()),
             ),

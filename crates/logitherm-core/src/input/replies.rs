@@ -14,6 +14,28 @@ const REQUESTS: [&str; 4] = ["", "/request/body", "/request", "/body"];
 /// The response's own fields, which say nothing about the text.
 const DROPPED: [&str; 7] = ["id", "custom_id", "object", "created", "response", "content", "done"];
 
+/// With the value at which each is off.
+const SAMPLERS: [(&str, f64); 8] = [
+    ("top_p", 1.0),
+    ("top_k", 0.0),
+    ("min_p", 0.0),
+    ("typical_p", 1.0),
+    ("presence_penalty", 0.0),
+    ("frequency_penalty", 0.0),
+    ("repetition_penalty", 1.0),
+    ("repeat_penalty", 1.0),
+];
+
+/// A log of calls may hold the key or the URL, and run files get shared.
+fn may_be_secret(name: &str, value: &Value) -> bool {
+    let words = ["key", "token", "secret", "pass", "auth", "cookie", "url", "endpoint"];
+    value.as_str().is_some_and(|text| {
+        text.contains("://")
+            || words.iter().any(|word| name != "author" && name.to_lowercase().contains(word))
+            || text.starts_with("Bearer ")
+    })
+}
+
 /// Each record with the reply that it was made from, if any. A response may hold several.
 pub(super) fn unpack(
     records: Vec<Record>,
@@ -39,7 +61,10 @@ pub(super) fn unpack(
             continue;
         };
         let is_own = |(name, value): &(String, Value)| {
-            !value.is_object() && !value.is_array() && !DROPPED.contains(&&**name)
+            !value.is_object()
+                && !value.is_array()
+                && !DROPPED.contains(&&**name)
+                && !may_be_secret(name, value)
         };
         let mut fields: Map<String, Value> = record.fields.into_iter().filter(is_own).collect();
         for name in ["prompt", "messages", "temperature"] {
@@ -53,7 +78,14 @@ pub(super) fn unpack(
         fields.extend(body.get("model").map(|model| ("model".into(), model.clone())));
         let id =
             [&line["custom_id"], &line["id"], &body["id"]].into_iter().find(|id| !id.is_null());
-        let count = replies.len();
+        let is_on = |&(name, off): &(&str, f64)| {
+            let requests =
+                REQUESTS.iter().chain(&["/request/options"]).filter_map(|path| line.pointer(path));
+            requests
+                .filter_map(|request| request[name].as_f64())
+                .any(|value| value != off && value != -1.0)
+        };
+        let (count, is_shaped) = (replies.len(), SAMPLERS.iter().any(is_on));
         for (index, reply) in replies.into_iter().enumerate() {
             let mut fields = fields.clone();
             let suffix = if count > 1 { format!("_{index}") } else { String::new() };
@@ -61,7 +93,10 @@ pub(super) fn unpack(
                 ("id".into(), format!("{}{suffix}", crate::Cell::from(id.clone())).into())
             }));
             fields.insert("text".into(), reply.text.clone().into());
-            all.push((Record { place: record.place.clone(), fields }, Some(reply)));
+            all.push((
+                Record { place: record.place.clone(), fields },
+                Some(Reply { is_shaped, ..reply }),
+            ));
         }
     }
     if let Some(first) = failed.first() {

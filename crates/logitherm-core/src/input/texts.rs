@@ -138,6 +138,9 @@ impl Texts {
                 first.place
             ));
         }
+        if texts.repeats > 0 {
+            observer.notice("without its duplicates, diversity is overstated; give each text an `id` of its own to keep them");
+        }
         Ok(Self { texts: texts.finish(name, observer)?, prompts: prompts.items, origin })
     }
 }

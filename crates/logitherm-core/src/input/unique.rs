@@ -12,7 +12,7 @@ pub(super) struct Unique<T> {
     kind: &'static str,
     pub items: Vec<T>,
     indices: HashMap<String, usize>,
-    repeats: usize,
+    pub repeats: usize,
     first_repeat: Option<String>,
 }
 

@@ -1,13 +1,22 @@
 //! Diversity within a run: among the samples that one condition gave for one prompt.
 
+use std::collections::HashMap;
+
 use crate::{
     Cells, Result, diversity,
-    run::{Key, RunFile},
+    run::{Condition, Key, RunFile},
 };
 
 /// The samples that are compared with each other. One alone is compared with nothing.
 pub(super) fn siblings(run: &RunFile, samples: &[Key]) -> Result<Vec<Vec<Key>>> {
-    let place = |&key: &Key| run.sample(key).map(|sample| Some((sample.prompt?, sample.condition)));
+    // The readings of `dials` are the very variety that is to be measured, so they part nothing.
+    let label = |(key, condition): (Key, Condition)| {
+        (key, Condition { reading: None, ..condition }.label())
+    };
+    let labels: HashMap<Key, String> = run.conditions()?.into_iter().map(label).collect();
+    let place = |&key: &Key| {
+        run.sample(key).map(|sample| Some((sample.prompt?, labels.get(&sample.condition))))
+    };
     let groups = super::group_by(samples.iter().map(place).collect::<Result<Vec<_>>>()?);
     let keys = |group: Vec<usize>| group.into_iter().map(|index| samples[index]).collect();
     Ok(groups.into_iter().filter(|group| group.len() > 1).map(keys).collect())

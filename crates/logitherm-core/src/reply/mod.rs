@@ -23,6 +23,8 @@ pub(crate) struct Reply {
     pub prompt_tokens: Option<usize>,
     pub tokens: Option<usize>,
     pub version: Option<String>,
+    /// A sampler is known to have shaped its draws.
+    pub is_shaped: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +34,20 @@ pub(crate) struct Step {
     pub logprob: Option<f64>,
     /// The likeliest tokens, from the first down.
     pub top: Vec<(String, f64)>,
+}
+
+impl Step {
+    /// Some servers key the alternatives by their text, so that pieces of characters overwrite
+    /// each other. What is left is then not the top of the list.
+    fn has_sound_head(&self, asked: usize) -> bool {
+        let has_piece =
+            self.top.iter().any(|(text, _)| text.is_empty() || text.contains('\u{FFFD}'));
+        let is_skipped = self.logprob.is_some_and(|chosen| {
+            let is_listed = self.top.iter().any(|(_, logprob)| (logprob - chosen).abs() < 1e-4);
+            !is_listed && self.top.last().is_some_and(|(_, last)| *last < chosen)
+        });
+        !(is_skipped || has_piece && self.top.len() < asked)
+    }
 }
 
 /// What a server's logprobs are.
@@ -69,11 +85,25 @@ pub(crate) struct Interpreter {
     /// How that is known: `probed`, `stated` or `assumed`.
     pub basis: &'static str,
     pub vocabulary: Option<usize>,
+    /// How many alternatives were asked for.
+    pub top: usize,
+    /// Whether the server may sum its softmax term by term in f32, as llama.cpp does.
+    pub sums_roughly: bool,
 }
 
 impl Interpreter {
     /// `is_plain` says that temperature alone shaped the draw.
-    pub fn passage(&self, reply: Reply, gauge: Gauge, is_plain: bool) -> Passage {
+    pub fn passage(&self, mut reply: Reply, gauge: Gauge, is_plain: bool) -> Passage {
+        let is_plain = is_plain && !reply.is_shaped;
+        // With no text, these are the tokens of thoughts that are not shown.
+        if reply.text.is_empty() && reply.steps.len() > 1 {
+            reply.steps.clear();
+        }
+        reply
+            .steps
+            .iter_mut()
+            .filter(|step| !step.has_sound_head(self.top))
+            .for_each(|step| step.top.clear());
         let is_tempered = match self.logprobs {
             Logprobs::Before => Some(false),
             _ if !is_plain => None,
@@ -147,7 +177,10 @@ impl Interpreter {
         logprobs.pop_if(|last| {
             is_partial && Some(*last) == step.logprob && *last < -std::f64::consts::LN_2
         });
-        let head = Head { logprobs: &logprobs, chosen: step.logprob, vocabulary, is_tempered };
+        let error =
+            if self.sums_roughly { vocabulary as f64 * f64::from(f32::EPSILON) / 2.0 } else { 0.0 };
+        let head =
+            Head { logprobs: &logprobs, chosen: step.logprob, vocabulary, is_tempered, error };
         head.bounds(temperature).unwrap_or_else(|| {
             let (mut bounds, feature) =
                 (Bounds::UNKNOWN, if is_tempered { Feature::LogprobQ } else { Feature::LogprobP });

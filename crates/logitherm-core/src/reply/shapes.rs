@@ -22,6 +22,10 @@ pub(crate) fn replies(body: &Value) -> Option<Vec<Reply>> {
     };
     let tokens =
         count(&["/usage/completion_tokens", "/eval_count", "/usageMetadata/candidatesTokenCount"]);
+    let tokens = tokens
+        .into_iter()
+        .chain(count(&["/usageMetadata/thoughtsTokenCount"]))
+        .reduce(usize::saturating_add);
     let reply = |answer: &&Value| Reply {
         text: text(answer),
         finish: word(answer, &["finish_reason", "done_reason", "finishReason"]).map(|reason| {
@@ -32,6 +36,7 @@ pub(crate) fn replies(body: &Value) -> Option<Vec<Reply>> {
             }
         }),
         steps: steps(answer),
+        is_shaped: false,
         prompt_tokens: count(&["/usage/prompt_tokens"]),
         tokens: tokens.filter(|_| answers.len() == 1),
         version: word(body, &["system_fingerprint", "modelVersion"]).map(str::to_owned),

@@ -101,6 +101,7 @@ impl Measurement {
         let mut exact = measurement(exact_name, None, passage.tokens.clone());
         exact.measures.0.extend(measures::verdict(passage).0);
         if let Some(report) = &passage.report {
+            exact.measures.push(measures::MEASURED_TOKENS, passage.tokens.len());
             exact.measures.push(measures::LOGPROBS, &*report.logprobs);
             exact.measures.push(measures::SERVER_VERSION, report.version.as_deref());
         }

@@ -87,8 +87,14 @@ impl Address {
             .chain(key.as_deref())
             .chain(values)
             .chain(credentials.split(':'));
+        let spellings = |secret: &str| {
+            [
+                secret.to_owned(),
+                percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned(),
+            ]
+        };
         let mut secrets: Vec<String> =
-            secrets.filter(|secret| secret.len() > 2).map(str::to_owned).collect();
+            secrets.flat_map(spellings).filter(|secret| secret.len() > 2).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(Self {
             origin: format!("{scheme}://{authority}"),

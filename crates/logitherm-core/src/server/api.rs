@@ -128,8 +128,9 @@ impl Api {
             Self::Ollama => {
                 json!({"top_k": 0, "top_p": 1, "min_p": 0, "repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0})
             }
-            Self::Vllm => json!({"top_k": 0, "top_p": 1, "min_p": 0, "repetition_penalty": 1}),
-            Self::Sglang => json!({"top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1}),
+            Self::Vllm | Self::Sglang => {
+                json!({"top_k": -1, "top_p": 1, "min_p": 0, "repetition_penalty": 1})
+            }
             Self::Gemini => json!({"topP": 1}),
             Self::Compatible => json!({"top_p": 1}),
             Self::Openai => json!({}),

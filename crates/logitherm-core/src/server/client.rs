@@ -40,6 +40,22 @@ pub(super) struct Refusal {
     pub message: String,
 }
 
+impl Refusal {
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let is_of_request = matches!(self.status, 400 | 403 | 413 | 422);
+        is_of_request && words.iter().any(|word| self.message.to_lowercase().contains(word))
+    }
+
+    pub fn is_of_logprobs(&self) -> bool {
+        self.mentions(&["logprob"])
+    }
+
+    /// Whether other prompts may still be taken.
+    pub fn is_of_prompt(&self) -> bool {
+        self.mentions(&["context", "too long", "too large", "exceeds the max", "policy"])
+    }
+}
+
 enum Attempt<T> {
     Done(Result<T, Refusal>),
     /// With the wait that the server asked for, in seconds.
@@ -79,11 +95,22 @@ impl Client {
 
     /// Asks for something that costs nothing, and that a server may not have.
     pub fn look(&self, endpoint: &str) -> Result<Value> {
-        match self.attempt(endpoint, None, &Some) {
-            Err(cause) => Err(self.error(format!("cannot reach the server: {cause}"))),
-            Ok(Attempt::Done(Ok(body))) => Ok(body),
-            Ok(_) => Ok(Value::Null),
+        // A server that is still loading would pass for one that has no such endpoint.
+        for attempt in 0..=self.retries {
+            match self.attempt(endpoint, None, &Some) {
+                Err(cause) => return Err(self.error(format!("cannot reach the server: {cause}"))),
+                Ok(Attempt::Done(Ok(body))) => return Ok(body),
+                Ok(Attempt::Again(cause, asked))
+                    if cause.starts_with("503") || cause.starts_with("429") =>
+                {
+                    std::thread::sleep(Duration::from_secs_f64(
+                        asked.unwrap_or(backoff(attempt)).min(MAX_BACKOFF),
+                    ));
+                }
+                Ok(_) => return Ok(Value::Null),
+            }
         }
+        Err(self.error("the server is busy or still loading; try again once it is ready"))
     }
 
     /// Sends `body` until `read` can make sense of the reply, or the retries are spent.
@@ -101,9 +128,11 @@ impl Client {
             self.wait_until(resume)?;
             self.spend()?;
             let (cause, asked) = match self.attempt(endpoint, Some(&body), &read) {
-                Ok(Attempt::Done(Err(Refusal { status: status @ (401 | 403), .. }))) => {
+                Ok(Attempt::Done(Err(refusal @ Refusal { status: 401 | 403, .. })))
+                    if !refusal.is_of_logprobs() =>
+                {
                     // Its own words may quote a part of the key.
-                    let variable = self.address.key_variables[0];
+                    let (status, variable) = (refusal.status, self.address.key_variables[0]);
                     return Err(self.error(format!(
                         "the server denied access ({status}); check the key in {variable}"
                     )));
@@ -121,7 +150,7 @@ impl Client {
             if attempts > self.retries {
                 return Err(self.error(format!("gave up after {attempts} attempts: {cause}")));
             }
-            let backoff = (FIRST_WAIT * f64::from(attempts - 1).exp2()).min(MAX_BACKOFF) * jitter;
+            let backoff = backoff(attempts - 1) * jitter;
             resume = Instant::now() + Duration::from_secs_f64(asked.unwrap_or(backoff));
             if asked.is_some() {
                 let mut not_before = self.not_before.lock().expect("no request panics");
@@ -200,6 +229,10 @@ impl Client {
             _ => Attempt::Done(Err(Refusal { status, message })),
         })
     }
+}
+
+fn backoff(earlier_retries: u32) -> f64 {
+    (FIRST_WAIT * f64::from(earlier_retries).exp2()).min(MAX_BACKOFF)
 }
 
 /// In seconds, from OpenAI's header, the standard one in either form, or Gemini's error.

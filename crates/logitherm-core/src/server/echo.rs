@@ -31,9 +31,12 @@ impl Link {
             let ids = (self.api == Api::Vllm && !self.settings.dry_run)
                 .then(|| self.tokenize(input, text))
                 .transpose()?;
+            if self.api == Api::Vllm && self.settings.dry_run {
+                self.client.bill.lock().expect("no request panics").requests += 2;
+            }
             let prompt =
                 ids.as_ref().map_or_else(|| json!(plain.clone() + text), |ids| json!(ids.concat()));
-            let extra = usize::from(self.api == Api::Compatible);
+            let extra = usize::from(self.api != Api::Vllm);
             let body = json!({"model": self.model, "prompt": prompt, "echo": true, "max_tokens": extra,
                 "temperature": 1, "logprobs": self.settings.top_logprobs});
             reply = self.send("completions", &body, plain.len() + text.len(), extra)?.map_err(

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{api::Ask, client::Refusal, link::Link};
+use super::{api::Ask, link::Link};
 use crate::{
     Error, Result, Temperature,
     reply::Reply,
@@ -63,19 +63,14 @@ impl Link {
                 Ok(reply) => return Ok(read(&reply, lead, labels, is_begun)),
                 Err(refusal) => refusal,
             };
-            let Refusal { status, message } = &refusal;
-            let says = |words: &[&str]| {
-                matches!(status, 400 | 413 | 422)
-                    && words.iter().any(|word| message.to_lowercase().contains(word))
-            };
             match () {
-                () if ask.top > 0 && says(&["logprob"]) => {
+                () if ask.top > 0 && refusal.is_of_logprobs() => {
                     refused.logprobs.store(true, Ordering::Relaxed)
                 }
-                () if temperature && says(&["temperature", "top_p"]) => {
+                () if temperature && refusal.mentions(&["temperature", "top_p"]) => {
                     refused.temperature.store(true, Ordering::Relaxed)
                 }
-                () if says(&["context", "too long", "too large", "exceeds the max", "policy"]) => {
+                () if refusal.is_of_prompt() => {
                     return Ok(Err(self.client.refused(refusal)));
                 }
                 () => return Err(self.client.refused(refusal)),
@@ -126,19 +121,20 @@ fn find_label(text: &str, lead: &str, labels: &[String], is_begun: bool) -> Opti
 /// The probabilities of the labels: from the logprobs where a token is a whole label, or else all
 /// on the one that was given.
 fn read(reply: &Reply, lead: &str, labels: &[String], is_begun: bool) -> Result<Vec<f64>> {
-    let given = find_label(&reply.text, lead, labels, is_begun);
+    let (label, start) = find_label(&reply.text, lead, labels, is_begun).ok_or_else(|| {
+        Error::Model(format!(
+            "the reply gives no verdict: {:?}",
+            reply.text.chars().take(120).collect::<String>()
+        ))
+    })?;
     // The steps may lack the start of the text, so they are counted from its end.
-    let mut left = given.map_or(0, |(_, start)| reply.text.len() - start);
+    let mut left = reply.text.len() - start;
     let at_label = reply.steps.iter().rev().find(|step| {
         left = left.saturating_sub(step.bytes.len());
         left == 0
     });
-    let is_word = |step: &&crate::reply::Step| !step.bytes.trim_ascii().is_empty();
-    let step = match given {
-        Some((label, _)) => at_label
-            .filter(|step| step.bytes.trim_ascii().eq_ignore_ascii_case(labels[label].as_bytes())),
-        None => reply.steps.iter().find(is_word).filter(|_| is_begun),
-    };
+    let step = at_label
+        .filter(|step| step.bytes.trim_ascii().eq_ignore_ascii_case(labels[label].as_bytes()));
     // A token "1" may be the start of "10".
     let are_whole =
         labels.iter().all(|a| labels.iter().all(|b| a == b || !b.starts_with(a.as_str())));
@@ -147,16 +143,11 @@ fn read(reply: &Reply, lead: &str, labels: &[String], is_begun: bool) -> Result<
         top.filter(|(token, _)| token.trim() == label).map(|(_, logprob)| libm::exp(*logprob)).sum()
     };
     let shares: Vec<f64> = labels.iter().map(share).collect();
-    match given {
-        Some((label, _)) if shares[label] == 0.0 => {
-            Ok((0..labels.len()).map(|other| f64::from(other == label)).collect())
-        }
-        _ if shares.iter().sum::<f64>() > if given.is_some() { 0.0 } else { 0.05 } => Ok(shares),
-        _ => Err(Error::Model(format!(
-            "the reply gives no verdict: {:?}",
-            reply.text.chars().take(120).collect::<String>()
-        ))),
-    }
+    Ok(if shares[label] > 0.0 {
+        shares
+    } else {
+        (0..labels.len()).map(|other| f64::from(other == label)).collect()
+    })
 }
 
 #[cfg(test)]

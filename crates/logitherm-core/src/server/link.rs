@@ -7,6 +7,7 @@ use super::{
     address::{Address, GEMINI, OPENAI},
     api::Ask,
     client::{Client, Refusal},
+    journal::Journal,
 };
 use crate::{
     Error, Logprobs, Observer, Result, Temperature,
@@ -23,6 +24,7 @@ pub(super) struct Link {
     pub api: Api,
     pub model: String,
     pub settings: ServerSettings,
+    pub journal: Option<Journal>,
     vocabulary: Option<usize>,
     version: Option<String>,
 }
@@ -97,6 +99,7 @@ impl Link {
             api,
             model: model.into(),
             settings: settings.clone(),
+            journal: None,
             vocabulary,
             version,
         })
@@ -128,6 +131,21 @@ impl Link {
         prompt_bytes: usize,
         max_tokens: usize,
     ) -> Result<Result<Reply, Refusal>> {
+        let read = |body: &Value| {
+            let reply = replies(body)?.into_iter().next()?;
+            let version = reply
+                .version
+                .or(self.version.clone())
+                .map(|version| self.client.address.redact(&version));
+            Some(Reply { version, ..reply })
+        };
+        let key = || {
+            blake3::hash(format!("{} {endpoint} {body}", self.client.address.label).as_bytes())
+                .to_string()
+        };
+        if let Some(reply) = self.journal.as_ref().and_then(|journal| read(journal.find(&key())?)) {
+            return Ok(Ok(reply));
+        }
         let mut bill = self.client.bill.lock().expect("no request panics");
         bill.prompt_tokens += prompt_bytes.div_ceil(4);
         bill.max_output_tokens += max_tokens;
@@ -148,18 +166,21 @@ impl Link {
             }));
         }
         drop(bill);
-        self.client.post(endpoint, body, |body| {
-            let reply = replies(&body)?.into_iter().next()?;
-            let version = reply
-                .version
-                .or(self.version.clone())
-                .map(|version| self.client.address.redact(&version));
-            Some(Reply { version, ..reply })
-        })
+        let answer = self.client.post(endpoint, body, |body| Some((read(&body)?, body)))?;
+        if let (Some(journal), Ok((_, body))) = (&self.journal, &answer) {
+            journal.add(&key(), body)?;
+        }
+        Ok(answer.map(|(reply, _)| reply))
     }
 
     pub fn interpreter(&self, logprobs: Logprobs, basis: &'static str) -> Interpreter {
-        Interpreter { logprobs, basis, vocabulary: self.vocabulary }
+        Interpreter {
+            logprobs,
+            basis,
+            vocabulary: self.vocabulary,
+            top: self.settings.top_logprobs,
+            sums_roughly: matches!(self.api, Api::Llama | Api::Ollama | Api::Compatible),
+        }
     }
 
     /// Asks for one token at two temperatures. The gaps between its logprobs scale with the
@@ -181,11 +202,10 @@ impl Link {
                     heads.extend(reply.steps.into_iter().next().map(|step| step.top));
                     heads.is_empty().then(|| "its reply has none".to_owned())
                 }
-                Err(Refusal { status: 400 | 422, message })
-                    if message.to_lowercase().contains("logprob") =>
-                {
-                    Some(message)
-                }
+                Err(refusal) if refusal.is_of_logprobs() => Some(format!(
+                    "{}; if it only limits their number, lower --top-logprobs",
+                    refusal.message
+                )),
                 Err(refusal) => return Err(self.client.refused(refusal)),
             };
             if let Some(cause) = absent {

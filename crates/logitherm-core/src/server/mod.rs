@@ -4,6 +4,7 @@ mod address;
 mod api;
 mod client;
 mod echo;
+mod journal;
 mod label;
 mod link;
 mod pool;
@@ -16,7 +17,7 @@ pub use self::{
     api::Api,
     settings::{Bill, ServerSettings},
 };
-use self::{label::Refused, link::Link, pool::Pool};
+use self::{journal::Journal, label::Refused, link::Link, pool::Pool};
 use crate::{
     LocalModel, ModelSettings, Observer, Resources, Result,
     error::require,
@@ -129,6 +130,10 @@ impl Source for Server {
     /// The template and the tokens are the server's own affair.
     fn prepare(&self, _: &Input) -> Result<Prepared> {
         Ok(Prepared::default())
+    }
+
+    fn keep_replies(&mut self, file: Option<&std::path::Path>) {
+        self.link.journal = file.map(Journal::open);
     }
 
     fn hottest(&self) -> f64 {

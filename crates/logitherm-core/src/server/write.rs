@@ -31,6 +31,9 @@ impl Server {
                 // A request that cannot be put is refused before anything is paid for.
                 let ask = link.translate(first, 0)?;
                 link.api.request(&link.model, &ask)?;
+                if link.api == Api::Compatible && !link.settings.as_deployed {
+                    observer.notice("this server does not say what it is, so a top-k or min-p of its own may still be on; if you know its kind, --api switches those off");
+                }
                 if link.api == Api::Gemini {
                     observer.notice("Gemini's top-k cannot be switched off, so the features of q are left empty");
                 }
@@ -48,10 +51,18 @@ impl Server {
             Ok(Job { tag, request, rejections: Vec::new(), spent: 0 })
         });
         let pool = Pool { workers: self.workers, is_stopping: &link.client.is_stopping, observer };
+        let mut refusals = Vec::new();
         pool.run(
             jobs,
             |job| link.write(&job.request, interpreter),
-            |mut finished| {
+            |answered| {
+                let mut finished = Vec::new();
+                for (job, answer) in answered {
+                    match answer {
+                        Ok(passage) => finished.push((job, passage)),
+                        Err(refusal) => refusals.push(refusal),
+                    }
+                }
                 self.scorer.iter_mut().try_for_each(|scorer| score(scorer, &mut finished))?;
                 let (mut accepted, mut again) = (Vec::new(), Vec::new());
                 for (mut job, mut passage) in finished {
@@ -70,7 +81,13 @@ impl Server {
                 }
                 done(accepted).map(|()| again)
             },
-        )
+        )?;
+        refusals.first().map_or(Ok(()), |first| {
+            Err(link.client.error(format!(
+                "{} requests were refused, and all others are done; {first}",
+                refusals.len()
+            )))
+        })
     }
 }
 
@@ -146,19 +163,35 @@ impl Link {
         })
     }
 
-    fn write(&self, request: &Generation, interpreter: Interpreter) -> Result<Passage> {
+    /// The inner error is a refusal that concerns this prompt alone.
+    fn write(
+        &self,
+        request: &Generation,
+        interpreter: Interpreter,
+    ) -> Result<Result<Passage, String>> {
         let top =
             if interpreter.logprobs == Logprobs::Absent { 0 } else { self.settings.top_logprobs };
-        let reply = self
-            .ask(&self.translate(request, top)?)?
-            .map_err(|refusal| self.client.refused(refusal))?;
+        let reply = match self.ask(&self.translate(request, top)?)? {
+            Err(refusal) if refusal.is_of_prompt() => {
+                let text = match &request.input {
+                    Input::Raw(text) => text,
+                    Input::Chat(messages) => messages.last().map_or("", |message| &message.content),
+                };
+                return Ok(Err(format!(
+                    "the prompt that starts {:?}: {}",
+                    text.chars().take(60).collect::<String>(),
+                    refusal.message
+                )));
+            }
+            other => other.map_err(|refusal| self.client.refused(refusal))?,
+        };
         let is_shaped = self.settings.as_deployed
             || self.api == Api::Gemini
             || request.ignore_eos && self.api == Api::Llama;
-        Ok(interpreter.passage(
+        Ok(Ok(interpreter.passage(
             reply,
             request.gauge,
             request.gauge.samplers == Default::default() && !is_shaped,
-        ))
+        )))
     }
 }

@@ -43,6 +43,12 @@ impl Arguments {
                     "give the prompt that these readings are of".into(),
                 ));
             }
+            if self.desk.is_none() {
+                logitherm_core::Observer::notice(
+                    console,
+                    "this is the example desk; give a prompt to use a model, or --desk FILE",
+                );
+            }
             let desk =
                 self.desk.map_or_else(|| Ok(Desk::example()), |path| Desk::read(&path, console))?;
             let outcome = dials::on_desk(&desk, &self.settings.dials, self.settings.writing.seed)?;
@@ -100,7 +106,7 @@ fn describe_desk(outcome: &DeskOutcome) -> String {
 fn describe(Outcome { run, read, write, likeliest, readings, split, .. }: &Outcome) -> String {
     let section = |(index, reading): (usize, &Written)| {
         let remark = match reading.adds_nothing {
-            Some(true) => "; the others could have written these",
+            Some(true) => "; a likelier reading could have written these",
             _ if reading.outputs.is_empty() => "; not drawn",
             _ => "",
         };
@@ -114,14 +120,17 @@ fn describe(Outcome { run, read, write, likeliest, readings, split, .. }: &Outco
             outputs.collect::<String>()
         )
     };
-    let mut text =
-        format!("Reading at T = {read}, writing at T = {write}\n\nThe likeliest reading\n");
-    text += &section((*likeliest, &readings[*likeliest]));
+    let held = readings
+        .iter()
+        .position(|reading| reading.probability == 1.0)
+        .filter(|held| held != likeliest);
+    let (first, heading) = held
+        .map_or((*likeliest, "The likeliest reading"), |held| (held, "The reading that you chose"));
+    let mut text = format!("Reading at T = {read}, writing at T = {write}\n\n{heading}\n");
+    text += &section((first, &readings[first]));
     if readings.len() > 1 {
         text += "\nOthers worth trying\n";
-        text.extend(
-            readings.iter().enumerate().filter(|(index, _)| index != likeliest).map(section),
-        );
+        text.extend(readings.iter().enumerate().filter(|(index, _)| *index != first).map(section));
     }
     let variety = match split {
         Some(Split { between, within, ceiling, .. }) => format!(

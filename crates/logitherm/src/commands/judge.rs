@@ -39,10 +39,9 @@ impl Arguments {
         };
         let SourceSettings { model, server, .. } = &self.source;
         let first = (model.model.is_some() || self.judge.is_empty()).then(|| self.source.clone());
-        let mut models: Vec<SourceSettings> = first
-            .into_iter()
-            .chain(self.judge.iter().map(|judge| self.source.with_judge(judge)))
-            .collect();
+        let others = self.judge.iter().map(|judge| self.source.with_judge(judge));
+        let mut models: Vec<SourceSettings> =
+            first.into_iter().map(Ok).chain(others).collect::<Result<_>>()?;
         if models.iter().all(|judge| judge.server.server.is_none()) {
             server.require_unused()?;
         }

@@ -77,6 +77,7 @@ fn a_fit_learns_the_raters_taste_and_does_not_learn_noise() {
         [&applied["creativity"]["formula"], &applied["reread_tokens"]],
         [&json!("mine.json"), &json!(0)]
     );
+    assert_eq!(sandbox.json("score run.db -m model")["creativity"]["formula"], "mine.json");
     let evaluated =
         sandbox.json("evaluate run.db --ratings r.csv --criteria brevity --feature creativity");
     assert!(number(&evaluated["headline"]["rho"]["value"]) > 0.7);

@@ -32,8 +32,8 @@ fn identical_writers_carry_no_information() {
         .map(|(name, weight)| json!({"name": name, "weight": weight, "outputs": outputs}));
     sandbox.write("desk.json", json!({"readings": readings}).to_string());
     let outcome = sandbox.json("dials --desk desk.json --read 2 --write 0.7");
-    assert_eq!([&outcome["between"], &outcome["estimate"]["between"]["high"]], [0.0, 0.0]);
-    assert_eq!(column(outcome["readings"].as_array().unwrap(), "adds_nothing"), [true, true]);
+    assert_eq!([&outcome["between"], &outcome["estimate"]["between"]["value"]], [0.0, 0.0]);
+    assert_eq!(column(outcome["readings"].as_array().unwrap(), "adds_nothing"), [false, true]);
 }
 
 #[test]

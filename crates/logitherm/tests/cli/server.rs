@@ -81,10 +81,7 @@ fn the_probe_tells_p_from_q_and_bounds_hold_the_exact_features() {
             assert!(sandbox.tables(&run) == sandbox.tables(&format!("copy-{run}")));
         }
         let sent = server.posts().pop().unwrap().body;
-        assert_eq!(
-            [&sent["top_k"], &sent["top_p"], &sent["min_p"]],
-            [if is_tempered { -1 } else { 0 }, 1, 0]
-        );
+        assert_eq!([&sent["top_k"], &sent["top_p"], &sent["min_p"]], [-1, 1, 0]);
     }
 }
 
@@ -315,6 +312,9 @@ fn dials_weigh_readings_by_how_often_they_are_proposed() {
         reply("200 OK", chat(text, None))
     });
     let outcome = sandbox.json(&format!("dials 'A line on Go' --server {} --read 1", server.url));
+    server.take();
+    sandbox.json(&format!("dials 'A line on Go' --server {} --read 1", server.url));
+    assert!(server.posts().is_empty());
     let readings = outcome["readings"].as_array().unwrap();
     assert_eq!(column(readings, "name"), ["a board game", "a programming language"]);
     assert!(
@@ -354,4 +354,28 @@ fn scoring_needs_the_prompts_logprobs() {
         &["no prompt logprobs"],
     );
     assert!(sandbox.rows("none.db").is_empty());
+}
+
+#[test]
+fn half_a_ranking_is_not_paid_for_twice() {
+    let (sandbox, server) = (Sandbox::new(), serve("x", |_| reply("200 OK", chat("A", None))));
+    sandbox.sweep("--limit 1 -t 1,2 -n 2 --max-tokens 9 --ignore-eos -o run.db");
+    let judge = format!("judge run.db --rank --server {} --max-requests 7", server.url);
+    sandbox.fails(&judge, 1, &["--max-requests"]);
+    sandbox.json(&judge);
+    assert_eq!(server.posts().len(), 12);
+}
+
+#[test]
+fn one_refused_prompt_is_named_and_stops_no_other() {
+    let sandbox = Sandbox::new();
+    let server = serve("x", |request| match request.body.to_string().contains("lighthouse") {
+        true => reply("400 Bad Request", json!({"error": {"message": "over the context"}})),
+        false => colours(request, false),
+    });
+    sandbox.fails(
+        &format!("sweep --server {} --batch 1 -o run.db", server.url),
+        1,
+        &["3 requests", "a lighthouse", "9 finished"],
+    );
 }

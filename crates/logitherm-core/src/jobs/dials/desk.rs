@@ -60,7 +60,7 @@ pub struct Variety {
 pub struct DeskReading {
     pub name: String,
     pub probability: f64,
-    /// Whether the others could as well have written its draws.
+    /// Whether a heavier reading could as well have written its draws.
     pub adds_nothing: Option<bool>,
 }
 

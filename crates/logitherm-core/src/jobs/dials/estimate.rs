@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::dial::entropy;
+use super::dial::{entropy, turn};
 use crate::{
-    Estimate,
+    Estimate, Temperature,
     stats::{Bootstrap, mean},
 };
 
 const RESAMPLES: usize = 1000;
-/// A reading adds nothing if its outputs are under e times as likely as with the other readings.
+/// A reading adds nothing if its outputs are under e times as likely as under a heavier one.
 const LEAST_ADDED: f64 = 1.0;
 
 pub(super) struct Scored {
@@ -30,34 +30,23 @@ pub struct Split {
     pub within: Estimate,
     /// H(Z), the entropy of the readings, which `between` cannot pass.
     pub ceiling: f64,
-    /// For each reading, the mean log ratio by which it makes its own outputs likelier than the
-    /// other readings do. None without outputs or others; infinite if no other could write them.
+    /// For each reading that has outputs, the mean log ratio by which it makes them likelier than
+    /// the nearest heavier reading does. Infinite if no such reading could write them.
     #[serde(skip)]
     pub(super) added: Vec<Option<f64>>,
 }
 
 impl Scored {
-    /// The log of the probability of the output and of a reading that passes `counts`.
-    fn log_joint(&self, prior: &[f64], counts: impl Fn(usize) -> bool) -> f64 {
-        let terms = || {
-            (0..prior.len())
-                .filter(|&z| counts(z))
-                .map(|z| libm::log(prior[z]) + self.likelihoods[z])
-        };
-        let best = terms().fold(f64::NEG_INFINITY, f64::max);
-        if best.is_finite() {
-            best + libm::log(terms().map(|term| libm::exp(term - best)).sum())
-        } else {
-            best
-        }
-    }
-
     /// H(Z | this output).
     fn doubt(&self, prior: &[f64]) -> f64 {
-        let total = self.log_joint(prior, |_| true);
-        let posterior =
-            |(p, likelihood): (&f64, &f64)| libm::exp(libm::log(*p) + likelihood - total);
-        entropy(&prior.iter().zip(&self.likelihoods).map(posterior).collect::<Vec<_>>())
+        let joint = || {
+            prior.iter().zip(&self.likelihoods).map(|(&p, likelihood)| libm::log(p) + likelihood)
+        };
+        let best = joint().fold(f64::NEG_INFINITY, f64::max);
+        entropy(&turn(
+            &joint().map(|term| libm::exp(term - best)).collect::<Vec<_>>(),
+            Temperature::ONE,
+        ))
     }
 }
 
@@ -69,16 +58,20 @@ impl Split {
         let each = (0..outputs.len()).map(|output| vec![output]).collect();
         let [(between, _), (within, _)] = Bootstrap::new(each, false, RESAMPLES, seed)
             .means::<2, 4>(|at, _| [ceiling - outputs[at].doubt(prior), outputs[at].surprise]);
-        let [value, low, high] = [between.value, between.low, between.high]
-            .map(|value| value.map(|value| if value < 1e-12 { 0.0 } else { value }));
+        // Resampling cannot see a kind of output that was never drawn, and 3 in n may be such.
+        let (value, unseen) =
+            (between.value.unwrap_or(0.0).clamp(0.0, ceiling), 3.0 / (outputs.len() + 3) as f64);
+        let value = if value < 1e-12 { 0.0 } else { value };
+        let low = between.low.unwrap_or(value).min(value * (1.0 - unseen)).max(0.0);
+        let high = between.high.unwrap_or(value).max(value + (ceiling - value) * unseen);
         let added = |z: usize| {
-            let others = libm::log(1.0 - prior[z]);
-            let own = outputs.iter().filter(|output| output.reading == z && prior[z] < 1.0);
-            let ratio = mean(
-                own.map(|y| y.likelihoods[z] - (y.log_joint(prior, |other| other != z) - others)),
-            );
-            (!ratio.is_nan()).then_some(ratio)
+            let own = || outputs.iter().filter(move |output| output.reading == z);
+            // Of two twins, only the lighter is the one that adds nothing.
+            let heavier = (0..prior.len()).filter(|&other| (prior[other], z) > (prior[z], other));
+            let lead = |other: usize| mean(own().map(|y| y.likelihoods[z] - y.likelihoods[other]));
+            own().next().map(|_| heavier.map(lead).fold(f64::INFINITY, f64::min))
         };
+        let [value, low, high] = [value, low, high].map(Some);
         let added = (0..prior.len()).map(added).collect();
         Self { between: Estimate { value, low, high, ..between }, within, ceiling, added }
     }

@@ -59,15 +59,26 @@ impl Menu {
                 proposals.len()
             ));
         }
+        // The user's weights may be on any scale, so the model's are brought to it.
+        let given: Vec<Reading> =
+            all.iter().filter(|reading| reading.weight > Some(0.0)).cloned().collect();
+        let theirs = mean(given.iter().filter_map(|reading| reading.weight));
+        let ours = proposer
+            .weigh(&names(&given))?
+            .unwrap_or_else(|| proposals.iter().map(|proposal| proposal.weight).collect());
+        let scale = crate::stats::defined(theirs / mean(ours)).unwrap_or(1.0);
         let mut merged = vec![Vec::new(); all.len()];
         for proposal in proposals {
-            all.push(Reading { name: proposal.name, weight: Some(proposal.weight) });
+            all.push(Reading { name: proposal.name, weight: Some(proposal.weight * scale) });
             merged.push(proposal.merged);
         }
         all.extend(settings.add.iter().map(|name| unweighed(name)));
         let mut picked = Vec::new();
         for name in settings.dials.hold.as_deref().into_iter().chain(settings.blended()) {
             picked.push(find(&names(&all), name)?.unwrap_or_else(|| {
+                observer.notice(&format!(
+                    "no reading has the words `{name}`, so they are a reading of their own"
+                ));
                 all.push(unweighed(name));
                 all.len() - 1
             }));
@@ -97,7 +108,11 @@ impl Menu {
             .filter(|&mean| mean > 0.0)
             .unwrap_or(1.0);
         let weights: Vec<f64> = (all.iter_mut())
-            .map(|reading| *reading.weight.get_or_insert_with(|| weighed.next().unwrap_or(usual)))
+            .map(|reading| {
+                *reading
+                    .weight
+                    .get_or_insert_with(|| weighed.next().map_or(usual, |weight| weight * scale))
+            })
             .collect();
         require(weights.iter().any(|&weight| weight > 0.0), "every reading has the weight 0")?;
         settings

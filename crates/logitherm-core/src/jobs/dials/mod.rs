@@ -31,7 +31,7 @@ pub struct Dials {
     /// The temperature of the writing [default: 0.6, or 1 on a desk]
     #[cfg_attr(feature = "clap", arg(long, value_name = "T", allow_hyphen_values = true))]
     pub write: Option<TypedTemperature>,
-    /// Use only this reading: its number, its name or a part of that
+    /// Use only this reading: its number, its name or some of its words
     #[cfg_attr(feature = "clap", arg(long, value_name = "READING"))]
     pub hold: Option<String>,
     /// How many outputs to draw

@@ -127,7 +127,7 @@ pub struct Written {
     pub probability: f64,
     /// Other wordings of it that the model proposed.
     pub merged: Vec<String>,
-    /// The mean log ratio by which it makes its outputs likelier than the other readings do.
+    /// The mean log ratio by which it makes its outputs likelier than any heavier reading does.
     pub added: Cell,
     pub adds_nothing: Option<bool>,
     /// For a blend, those that suit both readings come first.
@@ -155,7 +155,14 @@ pub fn run(
     require(!prompt.trim().is_empty(), "the prompt is empty")?;
     let (prompts, writing) = (Prompts::from_texts([prompt])?, &settings.writing);
     let [read, write] = settings.dials.or(USUAL_DIALS);
-    let mut menu = Menu::gather(source, prompt, settings, observer)?;
+    let journal = output.map_or_else(
+        || crate::jobs::default_path(source, [json!(prompt)].into_iter()),
+        Path::to_owned,
+    );
+    source.keep_replies(Some(&journal.with_added_extension("replies")));
+    let menu = Menu::gather(source, prompt, settings, observer);
+    source.keep_replies(None);
+    let mut menu = menu?;
     let prior = menu.prior(read.value);
     let definition = Definition {
         binding: Map::from_iter([("job".to_owned(), json!("dials"))]),

@@ -9,6 +9,7 @@ use crate::{
     Cell, Error, Observer, Result, Silent,
     input::{Record, Table, numbers},
     output::write_json,
+    words::words,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,9 +20,15 @@ pub struct Reading {
 }
 
 pub(super) fn take_weight(record: &mut Record) -> Result<Option<f64>> {
-    let Some(value) = record.take("weight")? else { return Ok(None) };
-    match numbers(&[Cell::from(value.clone())]).as_deref() {
-        Ok(&[weight]) if weight >= 0.0 && weight.is_finite() => Ok(Some(weight)),
+    let name = ["probability", "prob", "p"]
+        .into_iter()
+        .find(|name| !record.has("weight") && record.has(name));
+    let Some(value) = record.take(name.unwrap_or("weight"))? else { return Ok(None) };
+    let percent = value.as_str().and_then(|text| text.trim().strip_suffix('%'));
+    match numbers(&[percent.map_or_else(|| Cell::from(value.clone()), Cell::from)]).as_deref() {
+        Ok(&[weight]) if weight >= 0.0 && weight.is_finite() => {
+            Ok(Some(if percent.is_some() { weight / 100.0 } else { weight }))
+        }
         _ => Err(record.error(format!("`weight` must be a number from 0 up, not {value}"))),
     }
 }
@@ -56,7 +63,7 @@ pub(super) fn save(path: &Path, readings: &[Reading]) -> Result<()> {
     write_json(path, &json!({"readings": readings}))
 }
 
-/// The reading that `wanted` names: wholly, by its number from 1, or by a part of its name.
+/// The reading that `wanted` names: wholly, by its number from 1, or by some of its words.
 pub(super) fn find(names: &[String], wanted: &str) -> Result<Option<usize>> {
     let (exact, wanted) =
         (names.iter().position(|name| name == wanted), wanted.trim().to_lowercase());
@@ -69,7 +76,9 @@ pub(super) fn find(names: &[String], wanted: &str) -> Result<Option<usize>> {
             || Error::Usage(format!("there is no reading {number}, only 1 to {}", names.len()));
         return (1..=names.len()).contains(&number).then(|| Some(number - 1)).ok_or_else(missing);
     }
-    let mut matches = (0..names.len()).filter(|&at| names[at].to_lowercase().contains(&wanted));
+    let sought = words(&wanted);
+    let mut matches = (0..names.len())
+        .filter(|&at| words(&names[at]).windows(sought.len().max(1)).any(|part| part == sought));
     match (matches.next(), matches.next()) {
         (Some(a), Some(b)) => {
             Err(Error::Usage(format!("`{wanted}` could be `{}` or `{}`", names[a], names[b])))

@@ -5,7 +5,8 @@ use super::{
     ratings::Ratings, rows::Predictor,
 };
 use crate::{
-    Observer, Result,
+    Cell, Observer, Result,
+    creativity::{BUILT_IN, FORMULA, UNCALIBRATED},
     error::require,
     jobs::group_by,
     run::{Key, RunFile},
@@ -33,6 +34,10 @@ impl<'a> Material<'a> {
         let mut frame = Frame::read(run, &samples, observer)?;
         let ratings = Ratings::gather(run, &samples, &frame.names(), settings, observer)?;
         settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
+        let is_own = |cell: &Cell| matches!(cell, Cell::Text(name) if name != BUILT_IN && name != UNCALIBRATED);
+        if frame.column(FORMULA).is_ok_and(|column| column.cells.iter().any(is_own)) {
+            observer.notice("`creativity` is from a formula of your own; if that was fitted on these texts its ρ is flattered, and `fit` gives the held-out one");
+        }
         let mut predictors = Predictor::all(&frame, observer);
         if let Some(name) = &settings.feature {
             let column = frame.column(name)?;

@@ -13,7 +13,9 @@ use crate::{
     Estimate, Observer,
     creativity::CREATIVITY,
     input::{mostly_numbers, numbers},
-    measures::{COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED, LOGPROBS, SERVER_VERSION},
+    measures::{
+        COLLAPSE_KIND, COLLAPSE_POSITION, COLLAPSED, LOGPROBS, MEASURED_TOKENS, SERVER_VERSION,
+    },
     stats::{Bootstrap, Groups, Ranked, defined, mean},
 };
 
@@ -98,7 +100,7 @@ impl Predictor {
             | (
                 Provenance::Measure,
                 "size" | "q_temperature" | COLLAPSE_KIND | COLLAPSE_POSITION | LOGPROBS
-                | SERVER_VERSION,
+                | MEASURED_TOKENS | SERVER_VERSION,
             ) => {
                 return None;
             }

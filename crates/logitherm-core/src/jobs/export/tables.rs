@@ -84,11 +84,10 @@ const EVENT_COLUMNS: [(&str, Kind); 4] = [
     ("details", Kind::Text),
 ];
 
-const DIVERSITY_COLUMNS: [(&str, Kind); 5] = [
+const DIVERSITY_COLUMNS: [(&str, Kind); 4] = [
     ("prompt_id", Kind::Text),
     ("temperature", Kind::Number),
     ("samplers", Kind::Text),
-    ("reading", Kind::Text),
     ("samples", Kind::Integer),
 ];
 
@@ -243,7 +242,6 @@ impl<'a> View<'a> {
                     prompt.as_ref().map(|stored| &*stored.prompt.id).into(),
                     condition.temperature.clone().map(Cell::Temperature).into(),
                     Cell::Text(condition.sampling.flags().join(" ").replace("--", "")),
-                    condition.reading.as_deref().into(),
                     siblings.len().into(),
                 ];
                 let measures = variety::among(self.run, siblings)?.0.into_iter();

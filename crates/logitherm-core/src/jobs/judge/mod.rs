@@ -150,7 +150,14 @@ pub fn run(
         })?;
         Ok(())
     };
+    // A ranking is stored only once all of its comparisons are in.
+    let journal = path.with_added_extension(format!("{}.replies", source.identity().short_name()));
+    source.keep_replies(rubric.ranks().then_some(&journal));
     let outcome = source.choose(Batch { requests, done, observer });
+    source.keep_replies(None);
+    if outcome.is_ok() && rubric.ranks() && !source.is_rehearsal() {
+        let _ = std::fs::remove_file(journal);
+    }
     outcome.map_err(|cause| cause.unfinished(path, new_ratings, "ratings"))?;
     judge.report(&cases, new_ratings)
 }

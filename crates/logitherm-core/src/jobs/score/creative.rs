@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Settings;
 use crate::{
     Cell, Cells, Formula, Framing, Observer, Prompt, Result, Unit,
-    creativity::{CREATIVITY, Evidence, FORMULA, Signals, UNCALIBRATED, excerpts},
+    creativity::{BUILT_IN, CREATIVITY, Evidence, FORMULA, Signals, UNCALIBRATED, excerpts},
     run::{Key, RunFile},
     source::{Scoring, Source, Token, in_order},
 };
@@ -42,6 +42,7 @@ pub(super) struct Appraiser<'a> {
     formula: Formula,
     /// What the run calls the formula.
     label: String,
+    is_asked_for: bool,
     /// The conditions whose samples were measured under a reading, which is not in their prompt.
     under_readings: HashSet<Key>,
 }
@@ -66,7 +67,7 @@ impl<'a> Appraiser<'a> {
         let (model, own) = (source.identity(), settings.own_formula(observer)?);
         let file = settings.formula.as_ref().and_then(|path| path.file_name());
         let formula = own.unwrap_or_else(|| Formula::built_in(model));
-        let mut label = file.map_or("built-in".into(), |name| name.to_string_lossy().into_owned());
+        let mut label = file.map_or(BUILT_IN.into(), |name| name.to_string_lossy().into_owned());
         if !formula.suits(model) {
             label = UNCALIBRATED.into();
             observer.notice(&format!(
@@ -77,7 +78,7 @@ impl<'a> Appraiser<'a> {
         let conditions = run.conditions()?.into_iter();
         let under_readings =
             conditions.filter_map(|(key, condition)| condition.reading.and(Some(key))).collect();
-        Ok(Self { run, framing, formula, label, under_readings })
+        Ok(Self { run, framing, formula, label, is_asked_for: file.is_some(), under_readings })
     }
 
     /// Scores each sample in its measurement `name`, and returns the tokens that this took.
@@ -94,6 +95,8 @@ impl<'a> Appraiser<'a> {
                 let key = run.find_measurement(sample, name)?.ok_or_else(|| run.damaged())?;
                 let stored = run.measures(key)?;
                 match Signals::from_cells(&stored) {
+                    // A score stays as it is until another formula is asked for by name.
+                    Some(_) if !self.is_asked_for => {}
                     Some(signals) => self.store(key, &signals)?,
                     None => unread.push((sample, key)),
                 }
@@ -128,15 +131,17 @@ impl<'a> Appraiser<'a> {
         Ok(reread)
     }
 
-    pub fn report(self, samples: &[Key], name: &str) -> Result<Creativity> {
+    pub fn report(&self, samples: &[Key], name: &str) -> Result<Creativity> {
         let measures = |sample: Key| {
             self.run.measures(
                 self.run.find_measurement(sample, name)?.ok_or_else(|| self.run.damaged())?,
             )
         };
-        let mut ranking = Vec::new();
+        let (mut ranking, mut formulas) = (Vec::new(), std::collections::BTreeSet::new());
         for &sample in samples {
-            ranking.extend(measures(sample)?.number(CREATIVITY).map(|score| (score, sample)));
+            let measures = measures(sample)?;
+            formulas.extend(measures.get(FORMULA).map(Cell::to_string));
+            ranking.extend(measures.number(CREATIVITY).map(|score| (score, sample)));
         }
         ranking.sort_by(|a, b| b.0.total_cmp(&a.0));
         if ranking.len() > 2 * SHOWN {
@@ -151,7 +156,11 @@ impl<'a> Appraiser<'a> {
             Ok(Appraisal { id: sample.id, text: sample.text, creativity, parts })
         };
         let texts = ranking.into_iter().map(appraisal).collect::<Result<_>>()?;
-        Ok(Creativity { measurement: name.to_owned(), formula: self.label, texts })
+        Ok(Creativity {
+            measurement: name.to_owned(),
+            formula: Vec::from_iter(formulas).join(" and "),
+            texts,
+        })
     }
 
     fn case(&self, sample: Key, measurement: Key, source: &dyn Source) -> Result<Case> {

@@ -68,7 +68,15 @@ impl Saved {
                 )
             })
         };
-        let interpreter = Interpreter { logprobs, basis, vocabulary: reporting.vocabulary };
+        let steps = texts.texts.iter().flat_map(|text| &text.reply).flat_map(|reply| &reply.steps);
+        let top = steps.map(|step| step.top.len()).max().unwrap_or(0);
+        let interpreter = Interpreter {
+            logprobs,
+            basis,
+            vocabulary: reporting.vocabulary,
+            top,
+            sums_roughly: true,
+        };
         Ok(Self {
             identity: Identity {
                 setup_hash: Some(format!("{reporting:?}")),
@@ -123,6 +131,15 @@ impl Saved {
             ))?,
             None => inside("token_ids")?.or(inside("input_ids")?.map(next)),
         };
+        let ids = ids.map(|ids| {
+            (0..ids.len()).map(|row| if is_real(row) { ids[row] } else { -1 }).collect::<Vec<i64>>()
+        });
+        if mask.is_some() && ids.is_none() {
+            return Err(Error::file(
+                path,
+                "an `attention_mask` needs `input_ids` or `token_ids` beside it",
+            ));
+        }
         let mut hasher = blake3::Hasher::new();
         let origin = Origin::new(
             path,
