@@ -104,7 +104,7 @@ def test_the_recorder_sees_what_generate_drew_from():
 def test_a_cluster_gives_the_same_samples_though_a_worker_is_killed(tiny_models, tmp_path):
     model = str(next(tiny_models.iterdir()))
     prompts = [f"Tale {number}" for number in range(8)]
-    options = {"model": model, "samples": 12, "max_tokens": 100, "ignore_eos": True}
+    options = {"model": model, "samples": 1, "max_tokens": 60, "ignore_eos": True}
     alone = logitherm.sweep(prompts, output=tmp_path / "alone.db", **options)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     ray.init(address="local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")

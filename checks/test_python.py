@@ -51,7 +51,7 @@ def test_features_copy_no_contiguous_float32():
 
 
 def test_jobs_equal_the_command_and_chain(tiny):
-    prompts = pd.DataFrame({"prompt": ["Hello", "-Why <b>?"], "weight": [0.1, np.nan]})
+    prompts = pd.DataFrame({"prompt": ["Hello", "-Why <b>?"], "note": ["mine", np.nan]})
     model = logitherm.Model(tiny)
     run = logitherm.sweep(prompts, model=model, temperature=[0, np.inf], samples=2, max_tokens=9)
     prompts.to_csv("p.csv", index=False)
@@ -94,8 +94,8 @@ def test_a_long_call_lets_threads_run_and_stops_on_ctrl_c(tiny):
     # The timer is Python code, so it can fire only if the GIL is free.
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        logitherm.sweep(model=tiny, samples=100_000, max_tokens=20, output="long.db")
-    assert len(logitherm.table("long.db")) < 1_200_000
+        logitherm.sweep(model=tiny, samples=5000, max_tokens=20, output="long.db")
+    assert len(logitherm.table("long.db")) < 60_000
 
 
 def test_the_wheel_installs_the_command():

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::{
     Error, Observer, Result, Unit,
+    creativity::CREATIVITY,
     error::{InFile, require},
     output::draft,
     run::{Key, Measurement, Rating, RunFile, Sample},
@@ -138,13 +139,18 @@ fn absorb(
             }
         };
         for (key, measurement) in shard.measurements(key)? {
-            if merged.find_measurement(target, &measurement.name)?.is_none() {
+            let Some(known) = merged.find_measurement(target, &measurement.name)? else {
                 let model = models.get(measurement.model)?;
                 merged.add_measurement(
                     target,
                     &Measurement { model, tokens: shard.tokens(key)?, ..measurement },
                 )?;
-            }
+                continue;
+            };
+            // Shards that scored one run all have its measurements, but each scored only a part.
+            let (had, mut added) = (merged.measures(known)?, measurement.measures);
+            added.0.retain(|(name, _)| had.get(CREATIVITY).is_none() && had.get(name).is_none());
+            merged.add_measures(known, &added)?;
         }
         let known = merged.ratings(target)?;
         for rating in shard.ratings(key)?.iter().filter(|rating| !known.contains(rating)) {

@@ -140,9 +140,13 @@ pub fn run(
         setting: stored[at / samples % conditions],
         number: (at % samples) as u32,
     };
-    let keys = || {
-        (0..count).filter_map(|at| recorder.find(slot(at)).transpose()).collect::<Result<Vec<_>>>()
+    let find = |at: usize| {
+        if at.is_multiple_of(4096) {
+            observer.check()?;
+        }
+        recorder.find(slot(at))
     };
+    let keys = || (0..count).filter_map(|at| find(at).transpose()).collect::<Result<Vec<_>>>();
 
     let finished = keys()?.len();
     if finished > 0 {

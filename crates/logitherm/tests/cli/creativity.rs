@@ -11,7 +11,12 @@ fn the_score_depends_only_on_the_prompt_the_text_and_the_model() {
     let sandbox = Sandbox::new();
     sandbox.sweep("--limit 2 -t 0.5,3 --max-tokens 300 -o run.db");
     assert!(sandbox.rows("run.db")[0].get("creativity").is_none());
+    for shard in 1..=2 {
+        sandbox.json(&format!("score run.db -m model --shard {shard}/2 -o {shard}.db"));
+    }
+    sandbox.json("merge 1.db 2.db -o merged.db");
     assert_eq!(sandbox.json("score run.db -m model")["creativity"]["formula"], "uncalibrated");
+    assert!(sandbox.tables("merged.db") == sandbox.tables("run.db"));
     assert_eq!(sandbox.json("score run.db -m model")["reread_tokens"], 0);
     let rows = sandbox.rows("run.db");
     sandbox.write(
