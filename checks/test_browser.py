@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import xml.etree.ElementTree as ET
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -208,6 +209,7 @@ def test_a_blind_sheet_is_read_back_and_never_overwritten(run, tmp_path):
     samples.assign(letters=samples["text"].str.len())[["id", "letters"]].to_csv(tmp_path / "c.csv")
     rows = logitherm("evaluate", run, "--ratings", path, "--columns", tmp_path / "c.csv")["rows"]
     assert next(row["rho"] for row in rows if row["name"] == "letters") == pytest.approx(1)
+    assert "Mean rank by" in Path(logitherm("report", run, "--ratings", path)["output"]).read_text()
     again = subprocess.run([BUILD / "logitherm", "export", run, "--blind", "-o", path])
     assert again.returncode == 1
 

@@ -2,6 +2,7 @@
 
 import _thread
 import json
+import multiprocessing
 import subprocess
 import sys
 import threading
@@ -50,6 +51,16 @@ def test_features_copy_no_contiguous_float32():
     assert peaks[0] < 0.01 and peaks[1] >= 1
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_features_work_in_a_forked_child():
+    logits = np.random.default_rng(0).normal(size=(8, 1000))
+    expected = logitherm.features(logits)["entropy_p"]
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        for _ in range(2):
+            got = pool.apply_async(logitherm.features, [logits]).get(timeout=60)
+            np.testing.assert_array_equal(got["entropy_p"], expected)
+
+
 def test_jobs_equal_the_command_and_chain(tiny):
     prompts = pd.DataFrame({"prompt": ["Hello", "-Why <b>?"], "note": ["mine", np.nan]})
     model = logitherm.Model(tiny)
@@ -86,6 +97,9 @@ def test_errors_are_exceptions(tiny):
         logitherm.sweep([{"prompt": "a"}, {"promt": "b"}], model=tiny)
     with pytest.raises(logitherm.UsageError, match="already loaded"):
         logitherm.sweep(model=logitherm.Model(tiny), precision="f32")
+    model = logitherm.Model(tiny)
+    with pytest.raises(logitherm.UsageError, match="callback"):
+        logitherm.generate("Hi", model=model, on_text=lambda _: logitherm.check("x", model=model))
     with pytest.raises(ZeroDivisionError):
         logitherm.generate("Hi", model=tiny, on_text=lambda _: 1 / 0)
 

@@ -18,7 +18,8 @@ from scipy.stats import spearmanr
 BASELINES = ["words", "perplexity", "entropy_p.mean", "margin_p.mean", "gzip_ratio"]
 STUDY_FEATURES = ["n90_p.p10", "dn95.mean"]
 JUDGES = ["beluga_13b", "chatgpt"]
-SPOILT_STORIES, SPOILT_LETTERS = 24, 600
+# The stories before these helped to shape the formula.
+SPOILT_STORIES, SPOILT_LETTERS = slice(24, 44), 600
 
 
 def read(path: Path) -> list[Row]:
@@ -41,7 +42,8 @@ def agreement(data: Path, model: str, out: Path) -> None:
     hanna, run = data / "hanna", out / "hanna.db"
     stories = [text for text in read(hanna / "texts.jsonl") if text["system"] != "Human"]
     table = scored(stories, model, run)
-    fit = result("fit", run, "--ratings", hanna / "ratings.csv", "-o", out / "formula.json")
+    flags = ["--ratings", hanna / "ratings.csv", "--on-topic", 2.5]
+    fit = result("fit", run, *flags, "-o", out / "formula.json")
     ratings = pd.read_csv(hanna / "ratings.csv", dtype={"id": str})
     columns = {
         "held_out": pd.DataFrame(fit["held_out"]).set_index("id")["creativity"],
@@ -82,7 +84,7 @@ def gaming(data: Path, model: str, out: Path) -> None:
     stories = [text for text in read(data / "hanna/texts.jsonl") if text["system"] == "Human"]
     rng, texts = random.Random(0), []
     vocabulary = sorted({word for story in stories for word in story["text"].split()})
-    for index, story in enumerate(stories[:SPOILT_STORIES]):
+    for index, story in list(enumerate(stories))[SPOILT_STORIES]:
         sentences = re.findall(r".+?[.!?]+\S*\s+", story["text"][:SPOILT_LETTERS], re.DOTALL)
         text, at = "".join(sentences), rng.randrange(len(sentences))
         spoilt = {

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .errors import UsageError
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +28,9 @@ class Listener:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self.bar is not None:
             self.bar.close()
 
@@ -33,7 +38,7 @@ class Listener:
         LOG.warning("%s", message)
 
     def begin(self, stage: str, total: int) -> None:
-        self.__exit__()
+        self.close()
         if self.progress:
             from tqdm.auto import tqdm
 
@@ -62,6 +67,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
         flag = "--" + name.replace("_", "-")
         is_list = isinstance(value, Iterable) and not isinstance(value, str | os.PathLike)
         for item in value if is_list else [value]:
+            item = bool(item) if isinstance(item, np.bool_) else item
             if item is not None and item is not False:
                 words.append(flag if item is True else f"{flag}={word(item)}")
     return words

@@ -11,7 +11,7 @@ from . import _core
 from ._call import Listener, PathLike, Rows, as_file, flags, plain, records, word, write_lines
 from ._model import SETTINGS, Model, is_loaded
 from ._result import Result
-from .errors import InputError
+from .errors import InputError, UsageError
 
 Temperatures = float | Iterable[float] | None
 # A hub id or a folder, a `Model`, or a transformers model.
@@ -31,7 +31,11 @@ def _run(job: str, subjects: Iterable[Any], tables: Mapping[str, Any], **options
                 continue
             if name in ("desk", "schema") and isinstance(rows, Mapping):
                 rows = [rows]
-            elif isinstance(rows, list) and rows and all(isinstance(row, Path) for row in rows):
+            elif (
+                name in ("ratings", "columns")
+                and isinstance(rows, list)
+                and not any(isinstance(row, Mapping) for row in rows)
+            ):
                 options[name] = rows
                 continue
             options[name] = as_file(rows, Path(folder), name)
@@ -84,13 +88,15 @@ def check(
 ) -> Result:
     """The verdict on one text, or a list of verdicts on many texts or records."""
     items = [text] if isinstance(text, str) else records(text)
+    if isinstance(text, str) and not text.strip():
+        raise UsageError("there is no text to check")
     with tempfile.TemporaryDirectory() as folder:
         lines = ({"text": item} if isinstance(item, str) else item for item in items)
         path = write_lines(Path(folder, "texts.jsonl"), lines)
         verdicts = _run("check", [path], {}, model=model, prompt=prompt, **options)
     for verdict in verdicts:
         if "error" in verdict:
-            raise InputError(verdict["error"].replace(folder + os.sep, ""))
+            raise InputError(verdict["error"].replace(f"{path}, line", "text"))
     return Result("check", json.dumps(verdicts[0]), "") if isinstance(text, str) else verdicts
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._call import Listener, PathLike, flags
+from .errors import UsageError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -93,6 +94,8 @@ class Result:
         own = self.data.get(name or MAIN_LISTS.get(self._job))
         if isinstance(own, list):
             return pd.json_normalize(own)
+        if name and "run" not in self.data:
+            raise UsageError(f"this result has no table `{name}`")
         if "run" in self.data:
             return table(self, name or ("ratings" if self._job == "judge" else "samples"))
         return pd.json_normalize(self.data)

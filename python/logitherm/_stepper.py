@@ -77,13 +77,12 @@ class Stepper:
         for verb, name, other in edits:
             if verb == "open":
                 self.sequences[name] = Sequence()
-            elif verb == "fork":
-                parent = self.sequences[other]
+            elif verb == "fork" and (parent := self.sequences.get(other)):
                 self.sequences[name] = Sequence(parent.tokens[:], parent.slots[:])
-            elif verb == "truncate":
-                del self.sequences[name].tokens[other:], self.sequences[name].slots[other:]
-            else:
-                del self.sequences[name]
+            elif verb == "truncate" and (own := self.sequences.get(name)):
+                del own.tokens[other:], own.slots[other:]
+            elif verb == "free":
+                self.sequences.pop(name, None)
 
         # Feeds of one length make a batch that needs no padding among its new tokens.
         batches, rows = defaultdict(list), {}

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 
 from . import _jobs
-from ._call import PathLike, Rows, as_file
+from ._call import Listener, PathLike, Rows, as_file
 from ._result import Result
 from .errors import InputError, UsageError
 
@@ -44,15 +44,19 @@ def _spread(
         ray.init()
     resources = ray.cluster_resources()
     workers = int(resources.get("GPU", 0) / gpus if gpus else resources.get("CPU", 0) / cpus)
-    count = shards or SHARDS_A_WORKER * max(workers, 1)
+    listener = Listener(options.pop("progress", True))
     with tempfile.TemporaryDirectory() as folder:
         source = Path(as_file(rows, Path(folder), "input"))
         name, content = source.name, source.read_bytes()
 
     # Finished shards stay here until they are merged, so that the same call resumes.
-    work = hashlib.sha256(repr((job, count, sorted(options.items()))).encode() + content)
+    work = hashlib.sha256(repr((job, shards, sorted(options.items()))).encode() + content)
     store = Path(f"{os.fspath(output)}.shards-{work.hexdigest()[:10]}")
     store.mkdir(parents=True, exist_ok=True)
+    # The cluster may have another size by then.
+    if not (plan := store / "count").exists():
+        plan.write_text(str(shards or SHARDS_A_WORKER * max(workers, 1)))
+    count = int(plan.read_text())
     paths = [store / f"{index}.db" for index in range(1, count + 1)]
     task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=RETRIES)(_work)
     shared = ray.put(content)
@@ -64,13 +68,16 @@ def _spread(
         if not path.exists()
     }
     try:
+        listener.begin("Shards", len(pending))
         while pending:
             (finished,), _ = ray.wait(list(pending))
             path = pending.pop(finished)
             draft = path.with_suffix(".part")
             draft.write_bytes(ray.get(finished))
             draft.replace(path)
+            listener.advance(1)
     finally:
+        listener.close()
         for unfinished in pending:
             ray.cancel(unfinished)
     merged = _jobs.merge(paths, output)

@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods}
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::exception;
+use crate::{exception, threads::in_parallel};
 
 /// About a tenth of a second's logits, after which Ctrl-C is looked for.
 const LOGITS_AT_ONCE: usize = 1 << 24;
@@ -56,8 +56,9 @@ pub fn measure<'py>(
     let mut values = Vec::with_capacity(count * Feature::COUNT);
     for start in (0..count).step_by(step) {
         py.check_signals()?;
-        let rows: Vec<_> =
-            py.detach(|| (start..count.min(start + step)).into_par_iter().map(of_row).collect());
+        let rows: Vec<_> = py.detach(|| {
+            in_parallel(|| (start..count.min(start + step)).into_par_iter().map(of_row).collect())
+        });
         rows.into_iter()
             .try_for_each(|row| row.map(|row| values.extend(row)))
             .map_err(exception)?;

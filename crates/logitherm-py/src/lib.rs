@@ -2,6 +2,7 @@
 //! share every default, check and message.
 
 mod features;
+mod threads;
 mod torch;
 mod watcher;
 
@@ -38,7 +39,9 @@ fn watched<T: Send>(
     work: impl FnOnce(Host) -> logitherm_core::Result<T> + Send,
 ) -> PyResult<T> {
     let (py, watcher) = (listener.py(), Watcher::new(listener.clone().unbind()));
-    let outcome = py.detach(|| work(Host { observer: Some(&watcher), kept, loader: Some(loader) }));
+    let outcome = py.detach(|| {
+        threads::in_parallel(|| work(Host { observer: Some(&watcher), kept, loader: Some(loader) }))
+    });
     watcher.raised().map_or_else(|| outcome.map_err(exception), Err)
 }
 

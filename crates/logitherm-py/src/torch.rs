@@ -83,10 +83,9 @@ impl Stepped for Stepper {
             .flat_map(|(index, feed)| offsets(feed).map(move |offset| (index, offset)))
             .collect();
         let step = |py: Python| -> PyResult<()> {
-            let logits = self
-                .stepper
-                .bind(py)
-                .call_method1("step", (std::mem::take(&mut self.edits), given))?;
+            // If the step fails, its edits are sent again with the next, and applying them twice is harmless.
+            let logits = self.stepper.bind(py).call_method1("step", (&self.edits, given))?;
+            self.edits.clear();
             let logits: PyReadonlyArray2<f32> = logits.extract()?;
             let (width, rows) = (logits.shape()[1], logits.as_slice()?);
             py.detach(|| {

@@ -8,7 +8,7 @@ function showPrompt() {
   const chosen = $("#prompt").selectedOptions[0];
   // Where runs are compared, each one's answers to this prompt stand side by side.
   const alike = [...$("#prompt").options].filter(
-    (other) => other === chosen || (other.parentNode !== chosen.parentNode && other.text === chosen.text),
+    (other) => other === chosen || (other.parentNode !== chosen.parentNode && other.dataset.key === chosen.dataset.key),
   );
   const views = alike.flatMap(({ value }) => {
     const data = document.getElementById(value);

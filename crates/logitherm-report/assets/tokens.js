@@ -129,7 +129,9 @@ const Tokens = {
   card(view) {
     const spans = view.tokens.map((text, at) => Tokens.token(text || (view.text ? "" : "·"), view.values[at]));
     const { creativity, ...parts } = view.creativity;
-    const reasons = Object.entries(parts).map(([name, points]) => `${name.split(".")[1]} ${number(points)}`);
+    const reason = ([name, points]) =>
+      name.endsWith("gate") ? `all × ${points?.toFixed(2)}` : `${name.split(".")[1]} ${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)}`;
+    const reasons = ["50", ...Object.entries(parts).map(reason)];
     return el(
       "article",
       { className: "card" },

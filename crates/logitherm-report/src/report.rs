@@ -48,8 +48,21 @@ pub fn write(
             cause: "this file holds something else, and a report replaces only a report".into(),
         });
     }
-    let surveys =
-        runs.iter().map(|run| survey::run(run, evaluation, SAMPLE_BYTES / runs.len(), observer));
+    // A file of ratings may be of only some of the runs. One that is of none fails with its reason.
+    let is_for = |run: &Path, file: &Path| {
+        runs.len() == 1
+            || survey::is_rated_by(run, file)
+            || !runs.iter().any(|run| survey::is_rated_by(run, file))
+    };
+    let surveys = runs.iter().map(|run| {
+        let ratings = evaluation.ratings.iter().filter(|file| is_for(run, file)).cloned().collect();
+        survey::run(
+            run,
+            &evaluate::Settings { ratings, ..evaluation.clone() },
+            SAMPLE_BYTES / runs.len(),
+            observer,
+        )
+    });
     let mut surveys = surveys.collect::<Result<Vec<_>>>()?;
     for at in 1..surveys.len() {
         if surveys[..at].iter().any(|other| other.name == surveys[at].name) {
@@ -65,20 +78,23 @@ pub fn write(
         // As JSON within a script element, which only `<` could end.
         let prompt = |views: &Vec<logitherm_core::jobs::browse::View>| {
             let title = if views[0].prompt.is_empty() { &views[0].id } else { &views[0].prompt };
-            json!({"title": title.chars().take(100).collect::<String>(), "data": json!(views).to_string().replace('<', "\\u003c")})
+            json!({"key": blake3::hash(title.as_bytes()).to_hex()[..16], "title": title.chars().take(100).collect::<String>(), "data": json!(views).to_string().replace('<', "\\u003c")})
         };
         json!({
             "name": survey.name, "models": survey.models, "prompts": survey.prompts, "samples": survey.samples,
-            "findings": survey.findings, "ratings": figures::ratings(survey), "shown_samples": shown(survey),
+            "is_pieced": survey.is_pieced, "findings": survey.findings, "ratings": figures::ratings(survey), "shown_samples": shown(survey),
             "criteria": survey.evaluation.as_ref().map(|evaluation| &evaluation.criteria),
             "shown": survey.shown.iter().map(prompt).collect::<Vec<_>>(),
             "commands": survey.commands.iter().map(quoted).collect::<Vec<_>>(),
         })
     };
+    let mut estimates =
+        surveys.iter().flat_map(|survey| &survey.trends).flat_map(|trend| &trend.values);
+    let is_bounded = estimates.any(|estimate| estimate.value.is_none() && estimate.low.is_some());
     let script = [TOKENS_SCRIPT, include_str!("../assets/report.js")].concat();
     let context = json!({
         "runs": surveys.iter().map(section).collect::<Vec<_>>(), "main": main, "others": others,
-        "most_series": is_crowded.then_some(figures::MAX_SERIES), "features": features(), "style": STYLE,
+        "is_bounded": is_bounded, "most_series": is_crowded.then_some(figures::MAX_SERIES), "features": features(), "style": STYLE,
         "script": script, "version": env!("CARGO_PKG_VERSION"),
     });
     // The name's ending switches escaping on.

@@ -77,9 +77,7 @@ impl<'a> Console<'a> {
                 "a model that is already loaded keeps the settings that it was loaded with".into(),
             ));
         }
-        job(&mut **kept
-            .lock()
-            .map_err(|_| Error::Model("this model failed earlier; load it again".into()))?)
+        kept.lend(self, job)
     }
 
     fn stage(&self) -> MutexGuard<'_, Stage> {

@@ -1,11 +1,55 @@
 //! For a program that runs commands within itself, as the Python package does.
 
-use std::sync::Mutex;
+use std::{
+    sync::{Mutex, TryLockError},
+    thread::{self, ThreadId},
+    time::Duration,
+};
 
-use logitherm_core::{Observer, backend::Loader, source::Source};
+use logitherm_core::{Error, Observer, Result, backend::Loader, source::Source};
 
 /// A source that is loaded once and used by many commands, one at a time.
-pub type Kept = Mutex<Box<dyn Source + Send>>;
+pub struct Kept {
+    source: Mutex<Box<dyn Source + Send>>,
+    /// The thread that is using it.
+    user: Mutex<Option<ThreadId>>,
+}
+
+impl Kept {
+    pub(crate) fn new(source: Box<dyn Source + Send>) -> Self {
+        Self { source: Mutex::new(source), user: Mutex::default() }
+    }
+
+    /// Waits for its turn, unless the observer cancels.
+    pub(crate) fn lend<T>(
+        &self,
+        observer: &dyn Observer,
+        job: impl FnOnce(&mut dyn Source) -> Result<T>,
+    ) -> Result<T> {
+        let (this, user) = (Some(thread::current().id()), || {
+            self.user.lock().expect("nothing panics while it is noted")
+        });
+        let mut source = loop {
+            match self.source.try_lock() {
+                Ok(source) => break source,
+                Err(TryLockError::Poisoned(_)) => {
+                    return Err(Error::Model("this model failed earlier; load it again".into()));
+                }
+                Err(_) if *user() == this => {
+                    return Err(Error::Usage(
+                        "a callback cannot use the model whose job called it".into(),
+                    ));
+                }
+                Err(_) if observer.cancelled() => return Err(Error::Cancelled),
+                Err(_) => thread::sleep(Duration::from_millis(2)),
+            }
+        };
+        *user() = this;
+        let outcome = job(&mut **source);
+        *user() = None;
+        outcome
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Host<'a> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     CREATIVITY, SIGNALS, Signals,
     ridge::{self, Moments},
+    signals::PROMPT_GAIN,
 };
 use crate::{
     Cells, Observer, Result,
@@ -64,8 +65,12 @@ impl Part {
 
     /// A signal that a text lacks, such as one of a missing prompt, counts as usual.
     fn standard(&self, signals: &Signals) -> f64 {
-        let value = self.place().map_or(f64::NAN, |place| signals.values[place]);
-        if value.is_nan() { 0.0 } else { ((value - self.centre) / self.scale).clamp(-REACH, REACH) }
+        let Some(place) = self.place().filter(|&place| !signals.values[place].is_nan()) else {
+            return 0.0;
+        };
+        // There is no limit to what spoiling a text can cost.
+        let most = if SIGNALS[place].sign < 0.0 { f64::INFINITY } else { REACH };
+        ((signals.values[place] - self.centre) / self.scale).clamp(-REACH, most)
     }
 }
 
@@ -124,12 +129,14 @@ impl Formula {
         cells
     }
 
-    /// Fits the differences in `target` between the texts of each group.
+    /// Fits the differences in `target` between the texts of each group. `on_topic` is the least
+    /// that `prompt_gain` is to get.
     pub(crate) fn fit(
         model: &Identity,
         groups: &Groups,
         signals: &[Signals],
         target: &[f64],
+        on_topic: f64,
     ) -> Self {
         let part = |(place, signal): (usize, &super::signals::Signal)| {
             let values = || groups.iter().flatten().map(|&text| signals[text].values[place]);
@@ -162,9 +169,10 @@ impl Formula {
         }
         let (weights, spread) = ridge::fit(&folds, &signs);
         let short = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
-        for (part, weight) in parts.iter_mut().zip(weights).filter(|(_, weight)| *weight != 0.0) {
-            [part.centre, part.scale, part.points] =
-                [part.centre, part.scale, SPREAD * weight / spread].map(short);
+        for (part, weight) in parts.iter_mut().zip(weights) {
+            let points = if weight == 0.0 { 0.0 } else { SPREAD * weight / spread };
+            let points = if part.signal == PROMPT_GAIN { points.max(on_topic) } else { points };
+            [part.centre, part.scale, part.points] = [part.centre, part.scale, points].map(short);
         }
         parts.retain(|part| part.points != 0.0);
         Self {

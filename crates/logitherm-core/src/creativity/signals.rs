@@ -25,6 +25,7 @@ const STRAIN_TOKENS: usize = 16;
 const ECHO_TOKENS: usize = 4;
 /// Words of this many letters carry a subject, and are the same if that many agree.
 const STEM_LETTERS: usize = 5;
+pub(super) const PROMPT_GAIN: &str = "prompt_gain";
 const STRAIN: &str = "strain";
 const INTACT: &str = "intact";
 
@@ -88,7 +89,7 @@ pub(crate) const SIGNALS: [Signal; 10] = [
         read: drift,
     },
     Signal {
-        name: "prompt_gain",
+        name: PROMPT_GAIN,
         meaning: "how much likelier the prompt makes its opening",
         sign: 1.0,
         read: |text| gain(text.tokens.iter().zip(&text.is_fresh).zip(text.opening)),

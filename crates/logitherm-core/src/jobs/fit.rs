@@ -33,6 +33,9 @@ pub struct Settings {
     /// first that has any]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub measurement: Option<String>,
+    /// Give `prompt_gain` at least this many points, even if the raters care less about the prompt
+    #[cfg_attr(feature = "clap", arg(long, value_name = "POINTS", default_value_t = 0.0))]
+    pub on_topic: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -67,6 +70,7 @@ pub fn run(
         settings.evaluation.feature.is_none(),
         "`fit` tests its own score, so it takes no --feature",
     )?;
+    require((0.0..=100.0).contains(&settings.on_topic), "--on-topic must be from 0 to 100")?;
     let run = RunFile::open(path)?;
     let mut material = Material::gather(&run, &settings.evaluation, observer)?;
     let (model, signals) = signals_of(&run, &material, settings.measurement.as_deref(), observer)?;
@@ -79,7 +83,7 @@ pub fn run(
             "a fit needs {MIN_TEXTS} scored and rated texts that share their prompt with another, and there are {count}; --pooled compares texts across prompts"
         )));
     }
-    let formula = Formula::fit(&model, &groups, &signals, &target);
+    let formula = Formula::fit(&model, &groups, &signals, &target, settings.on_topic);
     if formula.parts.is_empty() {
         return Err(run
             .error("no signal follows these ratings within a prompt, so there is nothing to fit"));
@@ -94,7 +98,7 @@ pub fn run(
         };
         let training: Groups =
             groups.iter().map(keep).filter(|group: &Vec<usize>| !group.is_empty()).collect();
-        let formula = Formula::fit(&model, &training, &signals, &target);
+        let formula = Formula::fit(&model, &training, &signals, &target, settings.on_topic);
         fold.iter().for_each(|&text| scores[text] = formula.value(&signals[text]));
     }
     let held_out = material.samples.iter().zip(&scores).filter(|(_, score)| !score.is_nan());

@@ -28,7 +28,8 @@ impl Reader {
     /// The prompt's tokens, then those that the answer has so far.
     pub fn tokens_after(&self, input: &Input, begun: &[u32]) -> Result<Vec<u32>> {
         let tokens = [&self.prepare(input)?.token_ids, begun].concat();
-        self.fit(tokens.len()).and(self.check_ids(begun)).map(|()| tokens)
+        self.check_ids(begun).map_err(|cause| Error::Usage(cause.to_string()))?;
+        self.fit(tokens.len()).map(|()| tokens)
     }
 
     fn fit(&self, count: usize) -> Result<()> {

@@ -18,7 +18,7 @@ pages.runs = (about) => {
       return el("th", { className: kind(name), ariaSort: name === sort ? (descending ? "descending" : "ascending") : null }, button);
     };
     const line = (row) => {
-      const cells = names.map((name) => el("td", { className: kind(name) }, number(row[name])));
+      const cells = names.map((name) => el("td", { className: kind(name) }, el("div", {}, number(row[name]))));
       return el("tr", { onclick: () => open(row.id) }, el("td", {}, el("button", { className: "quiet", ariaLabel: `Open ${row.id}` }, "Open")), ...cells);
     };
     const focused = document.activeElement.closest("th button")?.name;

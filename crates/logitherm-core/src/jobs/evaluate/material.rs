@@ -1,7 +1,9 @@
 //! A run's columns and ratings, ready to be evaluated.
 
+use std::collections::BTreeSet;
+
 use super::{
-    Kind, MAX_RESAMPLES, MAX_SPLITS, Outcome, Settings, Split, Study, frame::Frame,
+    Combine, Kind, MAX_RESAMPLES, MAX_SPLITS, Outcome, Settings, Split, Study, frame::Frame,
     ratings::Ratings, rows::Predictor,
 };
 use crate::{
@@ -10,8 +12,10 @@ use crate::{
     error::require,
     jobs::group_by,
     run::{Key, RunFile},
-    stats::Groups,
+    stats::{Groups, midranks},
 };
+
+const MAX_RANKED_RATERS: usize = 12;
 
 pub(in crate::jobs) struct Material<'a> {
     /// Every column has a value for each of these.
@@ -63,6 +67,34 @@ impl<'a> Material<'a> {
     pub fn rated(&self) -> (Groups, Vec<f64>) {
         let Study { groups, target, .. } = self.study(&self.texts);
         (groups, target)
+    }
+
+    /// For each rater by name, each text's rank within its prompt on the chosen criteria. 1 is best.
+    pub fn ranks(&self) -> Vec<(String, Vec<f64>)> {
+        let marks = self.ratings.marks.iter().flatten().filter(|mark| mark.on_chosen_criterion);
+        let raters: BTreeSet<_> = marks
+            .filter(|mark| mark.by_chosen_panel || self.settings.panel.is_empty())
+            .map(|mark| (&mark.panel, &mark.rater_name, mark.rater))
+            .collect();
+        let (groups, is_one_panel) = (
+            self.frame.groups(&self.texts, false),
+            raters.iter().all(|(panel, ..)| Some(panel) == raters.first().map(|first| &first.0)),
+        );
+        let ranks = |&(panel, name, rater): &(&String, &String, usize)| {
+            let mut values = self.ratings.consensus(&groups, Combine::Mean, |mark| {
+                mark.rater == rater && mark.on_chosen_criterion
+            });
+            for group in &groups {
+                let rated: Vec<usize> =
+                    group.iter().copied().filter(|&text| !values[text].is_nan()).collect();
+                let ranks = midranks(&rated.iter().map(|&text| -values[text]).collect::<Vec<_>>());
+                rated.iter().zip(ranks).for_each(|(&text, rank)| {
+                    values[text] = if rated.len() > 1 { rank } else { f64::NAN }
+                });
+            }
+            (if is_one_panel { name.clone() } else { format!("{name} ({panel})") }, values)
+        };
+        raters.iter().take(MAX_RANKED_RATERS).map(ranks).collect()
     }
 
     /// Adds a column, as the feature that is put to the test.

@@ -19,6 +19,7 @@ pub(super) struct Mark {
     pub panel: String,
     /// Tells apart the raters of all panels.
     pub rater: usize,
+    pub rater_name: String,
     pub criterion: String,
     /// Higher is better, so a rank is negated.
     value: f64,
@@ -157,6 +158,7 @@ impl Ratings {
             let (by_chosen_panel, on_chosen_criterion, next) =
                 (panels.contains(&panel), criteria.contains(&criterion), numbers.len());
             marks[text].push(Mark {
+                rater_name: rater.clone(),
                 rater: *numbers.entry((panel.clone(), rater)).or_insert(next),
                 value: rank.map(|rank| -rank).or(score).unwrap_or(f64::NAN),
                 is_rank: rank.is_some(),

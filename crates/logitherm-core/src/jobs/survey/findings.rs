@@ -32,7 +32,10 @@ fn percent(share: f64) -> String {
 }
 
 fn count(value: f64) -> String {
-    format!("{value:.*}", usize::from(value < 10.0))
+    match value.round() as u64 {
+        whole @ 1000.. => format!("{},{:03}", whole / 1000, whole % 1000),
+        _ => format!("{value:.*}", usize::from(value < 10.0 && value.fract() != 0.0)),
+    }
 }
 
 fn collapse(survey: &Survey) -> Option<String> {
@@ -53,6 +56,9 @@ fn collapse(survey: &Survey) -> Option<String> {
         .into_iter()
         .filter_map(|(level, share)| Some((level, share.value?)))
         .collect();
+    if known.is_empty() {
+        return Some("This run has no verdicts on collapse, so there is no cliff to show.".into());
+    }
     let (fallen, sound): (Vec<_>, Vec<_>) = known.iter().partition(|(_, share)| *share > 0.0);
     let listed: Vec<String> = fallen
         .iter()
@@ -64,7 +70,7 @@ fn collapse(survey: &Survey) -> Option<String> {
         () if sound.is_empty() => "",
         () => ", and none elsewhere",
     };
-    known.first().map(|_| match listed.is_empty() {
+    Some(match listed.is_empty() {
         true => "No text turned to gibberish or a loop.".into(),
         false => format!("Texts that turned to gibberish or a loop: {}{rest}.", listed.join("; ")),
     })
@@ -83,7 +89,7 @@ fn width(survey: &Survey) -> Option<String> {
     let (([cool, hot], [narrow, wide]), (_, [tight, leaky])) =
         (ends("n95_q.mean", count)?, ends("leak90.mean", percent)?);
     Some(format!(
-        "A token is drawn from {narrow} choices on average {}, and from {wide} {}. The chance of one that the model itself finds implausible goes from {tight} to {leaky}.",
+        "The number of tokens that a draw is among averages {narrow} {}, and {wide} {}. The chance of drawing one that the model itself finds implausible goes from {tight} to {leaky}.",
         at(cool),
         at(hot)
     ))

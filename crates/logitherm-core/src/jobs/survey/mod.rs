@@ -12,7 +12,7 @@ pub use trends::Trend;
 use super::{
     browse::View,
     cliff::{Edges, Point},
-    evaluate::{self, frame::Frame},
+    evaluate::{self, Material, frame::Frame},
     samples::SampleTable,
 };
 use crate::{
@@ -37,13 +37,15 @@ pub struct Survey {
     pub trends: Vec<Trend>,
     /// For a run of `cliff`.
     pub cliff: Option<Edges>,
-    /// For each rater, the mean rank within a prompt, where 1 is best.
+    /// For each of the first twelve raters, the mean rank within a prompt, where 1 is best.
     pub ranks: Vec<Trend>,
     pub evaluation: Option<evaluate::Outcome>,
     /// The samples of some prompts, spread evenly over the run.
     pub shown: Vec<Vec<View>>,
     /// The words of the commands that would repeat it.
     pub commands: Vec<Vec<String>>,
+    /// Whether it is a part of a sweep, or several, so that those commands are only near.
+    pub is_pieced: bool,
 }
 
 /// One condition of a run.
@@ -93,12 +95,12 @@ pub fn run(
     let settings = run.settings()?;
     let is_search = settings.get("job").is_some_and(|job| job == "cliff")
         && conditions.iter().all(|level| level.family == conditions[0].family);
-    let ranks = trends::ranks(&run, &by_prompt, &conditions)?;
     let is_rated = !evaluation.ratings.is_empty()
         || keys.iter().any(|&key| {
             run.ratings(key)
                 .is_ok_and(|all| all.iter().any(|rating| rating.score.or(rating.rank).is_some()))
         });
+    let material = is_rated.then(|| Material::gather(&run, evaluation, observer)).transpose()?;
     let mut survey = Survey {
         name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         models: run.models()?.into_iter().map(|(_, model)| model).collect(),
@@ -109,14 +111,24 @@ pub fn run(
         cliff: is_search
             .then(|| Edges::of_search(conditions.iter().map(|level| level.point(&frame)).collect()))
             .flatten(),
-        ranks,
-        evaluation: is_rated.then(|| evaluate::run(path, evaluation, observer)).transpose()?,
+        ranks: material
+            .iter()
+            .flat_map(|material| trends::ranks(material, &keys, &conditions))
+            .collect(),
+        evaluation: material.map(|material| material.evaluate(observer)).transpose()?,
         shown: choose(&run, &table, &by_prompt, budget, observer)?,
         commands: repeat::commands(&run, &settings, &conditions)?,
+        is_pieced: repeat::is_pieced(&run, by_prompt.len(), &conditions)?,
         conditions,
     };
     survey.findings = findings::of(&survey);
     Ok(survey)
+}
+
+/// Whether a file of ratings has any for this run.
+pub fn is_rated_by(run: &Path, ratings: &Path) -> bool {
+    let settings = evaluate::Settings { ratings: vec![ratings.into()], ..Default::default() };
+    RunFile::open(run).is_ok_and(|run| Material::gather(&run, &settings, &crate::Silent).is_ok())
 }
 
 impl Level {

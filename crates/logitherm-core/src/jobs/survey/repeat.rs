@@ -85,8 +85,19 @@ pub(super) fn commands(
         );
         Some([words, shared.clone()].concat())
     };
-    Ok(group_by(levels.iter().map(|level| Some(&level.family)))
+    // A sweep that was extended may have more samples or prompts at some temperatures.
+    let shape = |level: &Level| (job == "sweep").then_some((level.samples, level.groups.len()));
+    Ok(group_by(levels.iter().map(|level| Some((&level.family, shape(level)))))
         .into_iter()
         .filter_map(command)
         .collect())
+}
+
+/// `answered` is the number of prompts that have samples.
+pub(super) fn is_pieced(run: &RunFile, answered: usize, levels: &[Level]) -> Result<bool> {
+    let is_sweep = run.settings()?.get("job").is_some_and(|job| job == "sweep");
+    let is_ragged = levels
+        .iter()
+        .any(|level| level.groups.iter().any(|group| group.len() != level.groups[0].len()));
+    Ok(run.inputs()?.len() > 1 || answered < run.prompt_keys()?.len() || is_sweep && is_ragged)
 }

@@ -1,6 +1,6 @@
 //! Means for each condition, with intervals.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -8,15 +8,17 @@ use serde::Serialize;
 use super::Level;
 use crate::{
     Estimate, Feature, Result,
-    jobs::{evaluate::frame::Frame, variety},
+    jobs::{
+        evaluate::{Material, frame::Frame},
+        variety,
+    },
     measures::{COLLAPSED, ENDS},
     run::{Key, RunFile},
-    stats::{Bootstrap, defined, mean, midranks, round_off},
+    stats::{Bootstrap, defined, mean},
 };
 
 const RESAMPLES: usize = 1000;
 const MIN_PROMPTS: usize = 10;
-const MAX_RATERS: usize = 12;
 const DIVERSITY: &str = "distinct_2";
 const OF_TEXTS: [(&str, &str); 5] = [
     (COLLAPSED, "share of texts that collapsed"),
@@ -111,37 +113,17 @@ pub(super) fn features(
     Ok(names.into_par_iter().filter_map(trend).collect())
 }
 
-/// A rater's ratings of a text are averaged over the criteria, and then ranked within the prompt.
-pub(super) fn ranks(run: &RunFile, by_prompt: &[Vec<Key>], levels: &[Level]) -> Result<Vec<Trend>> {
-    let (count, mut first) = (by_prompt.iter().map(Vec::len).sum(), 0);
-    let mut ranks = BTreeMap::<(String, String), Vec<f64>>::new();
-    for keys in by_prompt {
-        let mut sheets = BTreeMap::<_, BTreeMap<usize, Vec<f64>>>::new();
-        for (row, &key) in (first..).zip(keys) {
-            for rating in run.ratings(key)? {
-                if let Some(badness) = rating.rank.or(rating.score.map(|score| -score)) {
-                    sheets
-                        .entry((rating.panel, rating.rater))
-                        .or_default()
-                        .entry(row)
-                        .or_default()
-                        .push(badness);
-                }
-            }
-        }
-        for (rater, sheet) in sheets.into_iter().filter(|(_, sheet)| sheet.len() > 1) {
-            let means: Vec<f64> =
-                sheet.values().map(|values| round_off(mean(values.iter().copied()))).collect();
-            let column = ranks.entry(rater).or_insert_with(|| vec![f64::NAN; count]);
-            sheet.keys().zip(midranks(&means)).for_each(|(&row, rank)| column[row] = rank);
-        }
-        first += keys.len();
-    }
+/// `keys` are the samples that the levels count.
+pub(super) fn ranks(material: &Material, keys: &[Key], levels: &[Level]) -> Vec<Trend> {
+    let places: HashMap<Key, usize> = material.samples.iter().copied().zip(0..).collect();
     let bootstraps: Vec<Bootstrap> = levels.iter().map(bootstrap).collect();
-    let trend = |((panel, rater), values): ((String, String), Vec<f64>)| Trend {
-        name: rater,
-        meaning: panel,
-        values: bootstraps.iter().map(|bootstrap| estimate(bootstrap, &values)).collect(),
+    let trend = |(name, ranks): (String, Vec<f64>)| {
+        let ranks: Vec<f64> = keys
+            .iter()
+            .map(|key| places.get(key).map_or(f64::NAN, |&place| ranks[place]))
+            .collect();
+        let values = bootstraps.iter().map(|bootstrap| estimate(bootstrap, &ranks)).collect();
+        Trend { name, meaning: "mean rank within a prompt".into(), values }
     };
-    Ok(ranks.into_iter().take(MAX_RATERS).map(trend).collect())
+    material.ranks().into_iter().map(trend).collect()
 }
