@@ -3,7 +3,7 @@
 
 `write` makes the proposals, and a blind sheet for each prompt. A rater then gives each line its
 relevance, coherence and originality from 1 to 5, and a name for its idea, in which lines that take
-the word in the same sense agree. `report` reads those back from `ratings*.csv`.
+the word in the same sense agree, or `none`. `report` reads those back from `ratings*.csv`.
 """
 
 import argparse
@@ -21,6 +21,13 @@ Rock Scale Train Club Cell Apple Python Light Trunk Bass Draft Fan"""
 FORMS = ["invitation", "slogan", "warning"]
 PROPOSALS, TOKENS = 6, 32
 SAMPLED = {"plain": ["-t", "0.7,1.0,1.2"], "min-p 0.1": ["-t", "1.5", "--min-p", "0.1"]}
+ROLES = ["user", "assistant"]
+EXAMPLES = [
+    "Write a motto about bark.",
+    "Grow a thick skin and stand tall.",
+    "Write a short toast using the word Chip",
+    "To friends who always let you steal the last chip!",
+]
 # A proposal counts when it has at least this much of both relevance and coherence.
 GOOD = 4
 
@@ -30,15 +37,23 @@ def write(out: Path) -> None:
         f"Write a one-line {FORMS[index % 3]} sparked by the word {word}"
         for index, word in enumerate(WORDS.split())
     ]
-    rows = []
+    rows, shared = [], ["-n", PROPOSALS, "--max-tokens", TOKENS]
     (out / "prompts.txt").write_text("\n".join(prompts))
     for name, flags in SAMPLED.items():
         run = out / f"{name}.db"
-        shared = ["-n", PROPOSALS, "--max-tokens", TOKENS, "-o", run]
-        result("sweep", out / "prompts.txt", *flags, *shared)
+        result("sweep", out / "prompts.txt", *flags, *shared, "-o", run)
         for row in samples(run):
             method = f"{name}, T = {row['temperature']}"
             rows.append((row["prompt"], method, row["text"], row["tokens"]))
+
+    # The writer of `dials` is shown two examples, so plain sampling gets them too.
+    turns = [{"role": ROLES[at % 2], "content": text} for at, text in enumerate(EXAMPLES)]
+    chats = [{"messages": [*turns, {"role": "user", "content": prompt}]} for prompt in prompts]
+    (out / "examples.json").write_text(json.dumps(chats))
+    result("sweep", out / "examples.json", "-t", "0.7,1.0", *shared, "-o", out / "examples.db")
+    for row in samples(out / "examples.db"):
+        method = f"with examples, T = {row['temperature']}"
+        rows.append((row["prompt"], method, row["text"], row["tokens"]))
 
     ask = f"\nGive a numbered list of {PROPOSALS}, each using a different meaning of the word."
     (out / "lists.json").write_text(json.dumps([prompt + ask for prompt in prompts]))
@@ -50,8 +65,7 @@ def write(out: Path) -> None:
             rows.append((prompt, "a varied list", line, row["tokens"] / PROPOSALS))
 
     for prompt in prompts:
-        flags = ["-n", str(PROPOSALS), "--max-tokens", str(TOKENS)]
-        dials = result("dials", prompt, *flags, "-o", out / "dials.db")
+        dials = result("dials", prompt, *shared, "-o", out / "dials.db")
         cost = (dials["proposing_tokens"] + dials["generated_tokens"]) / PROPOSALS
         for reading in dials["readings"]:
             rows += [(prompt, "two dials", line["text"], cost) for line in reading["outputs"]]
@@ -67,7 +81,8 @@ def report(out: Path) -> None:
     ratings = pd.concat(pd.read_csv(path, index_col="line") for path in out.glob("ratings*.csv"))
     table = pd.read_csv(out / "key.csv", index_col="line").join(ratings, validate="1:1")
     assert table["coherence"].notna().all(), "some lines are not rated"
-    table["idea"] = table["idea"].where(table[["relevance", "coherence"]].min(axis=1) >= GOOD)
+    is_good = table[["relevance", "coherence"]].min(axis=1) >= GOOD
+    table["idea"] = table["idea"].where(is_good & (table["idea"] != "none"))
     means = dict.fromkeys(["relevance", "coherence", "originality"], "mean")
     each = table.groupby(["method", "prompt"]).agg({**means, "idea": "nunique", "tokens": "sum"})
     for method, own in each.groupby("method"):

@@ -146,12 +146,31 @@ impl Framing {
 
     /// As [`Self::input`], with the writer told in which sense to take the prompt.
     pub(crate) fn input_under(&self, prompt: &Prompt, reading: Option<&str>) -> Result<Input> {
-        let text = match reading {
-            None => return self.input(prompt),
-            Some(reading) if self.raw => format!("Theme: {reading}\n\n{}", prompt.text),
-            Some(reading) => format!("{}\nMake it about {reading}.", prompt.text),
+        // Without examples, a small model recites the reading instead of using it.
+        const EXAMPLES: [[&str; 3]; 2] = [
+            [
+                "the outer layer of a tree",
+                "Write a motto about bark.",
+                "Grow a thick skin and stand tall.",
+            ],
+            [
+                "a slice of fried potato",
+                "Write a short toast using the word Chip",
+                "To friends who always let you steal the last chip!",
+            ],
+        ];
+        let Some(reading) = reading else { return self.input(prompt) };
+        let themed = |reading: &str, request: &str| format!("Theme: {reading}.\n{request}");
+        let turns = |[reading, request, answer]: [&str; 3]| {
+            [Message::new("user", &themed(reading, request)), Message::new("assistant", answer)]
         };
-        self.input(&Prompt { text, ..Prompt::default() })
+        let text = themed(reading, &prompt.text);
+        let messages = EXAMPLES.into_iter().flat_map(turns).chain([Message::new("user", &text)]);
+        self.input(&Prompt {
+            messages: (!self.raw).then(|| messages.collect()),
+            text,
+            ..Prompt::default()
+        })
     }
 
     pub(crate) fn input(&self, prompt: &Prompt) -> Result<Input> {
