@@ -65,7 +65,7 @@ class Result:
         return self.data[key]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.data)
+        yield from self.data
 
     def __len__(self) -> int:
         return len(self.data)

@@ -46,7 +46,9 @@ pages.rate = () => {
     $("#paging").hidden = false;
     const done = sheet.finished === sheet.sheets ? "All are finished. Thank you." : `${sheet.finished} finished.`;
     $("#progress").textContent = `Sheet ${sheet.number + 1} of ${sheet.sheets}. ${done}`;
-    $("#sheet input").focus();
+    // The prompt and the start of the text are to be read first.
+    scrollTo(0, 0);
+    $("#sheet input").focus({ preventScroll: true });
   });
   $("#begin").onsubmit = load;
   $("#previous-sheet").onclick = () => load((sheet.number + sheet.sheets - 1) % sheet.sheets);

@@ -14,6 +14,7 @@ mod hub;
 mod judge;
 mod mock;
 mod prompt_files;
+mod released;
 mod resume;
 mod same_bits;
 mod sandbox;
