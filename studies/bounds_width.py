@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("server", help=f"one that serves {SMALL}")
     parser.add_argument("--out", type=Path, default=Path("runs/bounds.db"))
     job = parser.parse_args()
-    result("sweep", "--server", job.server, "--max-tokens", 64, "-o", job.out)
+    result("sweep", "--server", job.server, "-t", "0.8,1.5", "--max-tokens", 64, "-o", job.out)
     result("score", job.out, "-m", SMALL, "--name", "ours", "--no-creativity")
     rows = samples(job.out)
     for name in FEATURES:

@@ -305,7 +305,8 @@ impl Head<'_> {
         let ([p, q], shown) = (sides, self.logprobs.len() as f64);
         let plausible = p.width(0.9);
         let [least, most] = p.mass_of(plausible);
-        let overshoot = (0.9 + p.cap() / p.totals()[0]).max(p.mass_of([shown; 2])[1]);
+        // The plausible set passes 90% by no more than its last token.
+        let overshoot = 0.9 + p.weights[plausible[0].min(shown) as usize - 1] / p.totals()[0];
         let (p_kept, q_kept) =
             ([least.max(0.9 - SLACK), most.min(overshoot)], q.mass_of(plausible));
         let q_kept = [q_kept[0].max(p_kept[0] - limits[1]), q_kept[1].min(p_kept[1] - limits[0])];
