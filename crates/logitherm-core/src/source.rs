@@ -9,10 +9,15 @@ pub trait Source {
     fn identity(&self) -> &Identity;
 
     /// Whether it takes [`Input::Chat`].
-    fn can_chat(&self) -> bool;
+    fn can_chat(&self) -> bool {
+        true
+    }
 
     /// The input as the model will read it, or the reason why it cannot.
-    fn prepare(&self, input: &Input) -> Result<Prepared>;
+    /// Where the template and the tokens are not ours, there is nothing to show.
+    fn prepare(&self, _input: &Input) -> Result<Prepared> {
+        Ok(Prepared::default())
+    }
 
     /// The ids of the tokens in which it reads a given text.
     fn spell(&self, _text: &str) -> Result<Vec<u32>> {
@@ -20,8 +25,8 @@ pub trait Source {
     }
 
     /// Itself, if it can show whole rows of logits.
-    fn as_local(&mut self) -> Option<&mut LocalModel> {
-        None
+    fn as_local(&mut self) -> Result<&mut LocalModel> {
+        Err(Error::Unsupported("a server shows no whole distribution".into()))
     }
 
     /// From now on, a source whose replies cost money keeps them in `file`, and looks there first.

@@ -68,7 +68,7 @@ impl<'a> Console<'a> {
         job: impl FnOnce(&mut dyn Source) -> Result<T>,
     ) -> Result<T> {
         let Some(kept) = self.host.kept else {
-            return job(&mut *settings.open(self.host.loader.map(|loader| loader as _), self)?);
+            return job(&mut *self.host.open(settings, self)?);
         };
         if serde_json::json!(settings) != serde_json::json!(SourceSettings::default())
             || settings.server.server.is_some()

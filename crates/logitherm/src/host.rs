@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use logitherm_core::{Error, Observer, Result, backend::Loader, source::Source};
+use logitherm_core::{Error, Observer, Result, SourceSettings, backend::Loader, source::Source};
 
 /// A source that is loaded once and used by many commands, one at a time.
 pub struct Kept {
@@ -58,6 +58,16 @@ pub struct Host<'a> {
     /// Stands in for whatever model the command names.
     pub kept: Option<&'a Kept>,
     pub loader: Option<&'a (dyn Loader + Sync)>,
+}
+
+impl Host<'_> {
+    pub(crate) fn open(
+        self,
+        settings: &SourceSettings,
+        observer: &dyn Observer,
+    ) -> Result<Box<dyn Source + Send>> {
+        settings.open(self.loader.map(|loader| loader as _), observer)
+    }
 }
 
 /// A command's result in both of its forms.

@@ -79,7 +79,5 @@ pub fn keep(host: Host, flags: &[String]) -> Result<Kept> {
     if source.server.dry_run {
         return Err(Error::Usage("a dry run is of one job, so give its server to that job".into()));
     }
-    source
-        .open(host.loader.map(|loader| loader as _), host.observer.unwrap_or(&Silent))
-        .map(Kept::new)
+    host.open(&source, host.observer.unwrap_or(&Silent)).map(Kept::new)
 }

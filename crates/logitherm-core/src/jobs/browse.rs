@@ -163,8 +163,7 @@ pub fn view(path: &Path, id: &str) -> Result<View> {
 
 impl View {
     pub(super) fn of(run: &RunFile, table: &SampleTable, key: Key) -> Result<Self> {
-        let (sample, exact) =
-            (run.sample(key)?, run.find_measurement(key, EXACT)?.ok_or_else(|| run.damaged())?);
+        let (sample, exact) = (run.sample(key)?, run.measurement_key(key, EXACT)?);
         let (measures, tokens) = (run.measures(exact)?, run.tokens(exact)?);
         // A character that takes several tokens goes with the last of them.
         let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();

@@ -167,8 +167,8 @@ impl Source for LocalModel {
         self.reader.prepare(input)
     }
 
-    fn as_local(&mut self) -> Option<&mut LocalModel> {
-        Some(self)
+    fn as_local(&mut self) -> Result<&mut LocalModel> {
+        Ok(self)
     }
 
     fn spell(&self, text: &str) -> Result<Vec<u32>> {

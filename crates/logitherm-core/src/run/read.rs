@@ -194,6 +194,11 @@ impl RunFile {
         self.find("SELECT key FROM measurements WHERE sample = ? AND name = ?", (sample, name))
     }
 
+    /// For a measurement that the sample is known to have.
+    pub fn measurement_key(&self, sample: Key, name: &str) -> Result<Key> {
+        self.find_measurement(sample, name)?.ok_or_else(|| self.damaged())
+    }
+
     pub fn measurement_names(&self) -> Result<Vec<String>> {
         self.rows("SELECT name FROM measurements GROUP BY name ORDER BY min(key)", [], |row| {
             row.get(0)

@@ -22,7 +22,7 @@ use crate::{
     LocalModel, ModelSettings, Observer, Resources, Result,
     error::require,
     reply::Interpreter,
-    source::{Batch, Choice, Generation, Identity, Input, Passage, Prepared, Scoring, Source},
+    source::{Batch, Choice, Generation, Identity, Input, Passage, Scoring, Source},
 };
 
 const DEFAULT_WORKERS: usize = 16;
@@ -121,15 +121,6 @@ impl Server {
 impl Source for Server {
     fn identity(&self) -> &Identity {
         &self.identity
-    }
-
-    fn can_chat(&self) -> bool {
-        true
-    }
-
-    /// The template and the tokens are the server's own affair.
-    fn prepare(&self, _: &Input) -> Result<Prepared> {
-        Ok(Prepared::default())
     }
 
     fn keep_replies(&mut self, file: Option<&std::path::Path>) {

@@ -224,9 +224,7 @@ impl Api {
             return done(position.explain(&settings)?);
         }
         on_model(move |source, observer| {
-            let model = source
-                .as_local()
-                .ok_or_else(|| Error::Unsupported("a server shows no whole distribution".into()))?;
+            let model = source.as_local()?;
             let framing = Framing { raw: place.raw, system: place.system.clone() };
             let position = Arc::new(explain::Position::after(
                 model,

@@ -40,9 +40,7 @@ impl Arguments {
             console.with_source(
                 &SourceSettings::local(self.model.clone(), self.resources.clone()),
                 |source| {
-                    let model = source.as_local().ok_or_else(|| {
-                        Error::Unsupported("a server shows no whole distribution".into())
-                    })?;
+                    let model = source.as_local()?;
                     explain::of_prompt(model, prompt, &self.framing, &self.settings, console)
                 },
             )?

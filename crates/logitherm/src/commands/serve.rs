@@ -37,10 +37,6 @@ impl Arguments {
         let settings = SourceSettings::local(self.model, self.resources);
         let name =
             settings.model.name().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        lab.serve(
-            name,
-            &|| settings.open(console.host.loader.map(|loader| loader as _), console),
-            console,
-        )
+        lab.serve(name, &|| console.host.open(&settings, console), console)
     }
 }

@@ -198,8 +198,7 @@ pub fn run(
         let mut written = Vec::new();
         for (&slot, &reading) in slots.iter().zip(draws) {
             let key = recorder.find(slot)?.ok_or_else(|| run.damaged())?;
-            let tokens =
-                run.tokens(run.find_measurement(key, EXACT)?.ok_or_else(|| run.damaged())?)?;
+            let tokens = run.tokens(run.measurement_key(key, EXACT)?)?;
             written.push((reading, run.sample(key)?, tokens));
         }
         let texts: Vec<(usize, &[Token])> =

@@ -92,7 +92,7 @@ impl<'a> Appraiser<'a> {
         let (run, mut unread) = (self.run, Vec::new());
         run.transaction(|| {
             for &sample in samples {
-                let key = run.find_measurement(sample, name)?.ok_or_else(|| run.damaged())?;
+                let key = run.measurement_key(sample, name)?;
                 let stored = run.measures(key)?;
                 match Signals::from_cells(&stored) {
                     // A score stays as it is until another formula is asked for by name.
@@ -132,11 +132,7 @@ impl<'a> Appraiser<'a> {
     }
 
     pub fn report(&self, samples: &[Key], name: &str) -> Result<Creativity> {
-        let measures = |sample: Key| {
-            self.run.measures(
-                self.run.find_measurement(sample, name)?.ok_or_else(|| self.run.damaged())?,
-            )
-        };
+        let measures = |sample: Key| self.run.measures(self.run.measurement_key(sample, name)?);
         let (mut ranking, mut formulas) = (Vec::new(), std::collections::BTreeSet::new());
         for &sample in samples {
             let measures = measures(sample)?;

@@ -10,10 +10,7 @@ use crate::{
     error::InFile,
     input::{Array, Origin},
     reply::{Interpreter, Reply},
-    source::{
-        Batch, Choice, Gauge, Generation, Identity, Input, Passage, Prepared, Report, Scoring,
-        Source, Token,
-    },
+    source::{Batch, Choice, Gauge, Generation, Identity, Passage, Report, Scoring, Source, Token},
 };
 
 /// Pass it to [`super::of_texts`] with the texts that it was made from.
@@ -208,14 +205,6 @@ fn only_scores() -> Error {
 impl Source for Saved {
     fn identity(&self) -> &Identity {
         &self.identity
-    }
-
-    fn can_chat(&self) -> bool {
-        true
-    }
-
-    fn prepare(&self, _: &Input) -> Result<Prepared> {
-        Ok(Prepared::default())
     }
 
     fn generate(&mut self, _: Batch<Generation, Passage>) -> Result<()> {
