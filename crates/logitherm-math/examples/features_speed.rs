@@ -1,5 +1,5 @@
-//! Rows per second of the features and a draw, on one thread. Reads raw float32 rows of the given
-//! width from standard input, and takes them at T = 0.3, 0.8 and 1.5 in turn.
+//! Rows per second of the features on one thread, and of the features with a draw. Reads raw
+//! float32 rows of the given width from standard input, and takes them at T = 0.3, 0.8 and 1.5.
 
 use std::{error::Error, hint::black_box, io::Read, time::Instant};
 
@@ -13,12 +13,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     let logits: Vec<f32> =
         bytes.as_chunks().0.iter().map(|item| f32::from_le_bytes(*item)).collect();
     let mut meter = Meter::new();
-    let start = Instant::now();
-    for (row, temperature) in logits.chunks_exact(width).zip([0.3, 0.8, 1.5].into_iter().cycle()) {
-        let mut reading = meter.read(row, Temperature::new(temperature)?)?;
-        let token = reading.draw(fastrand::u64(..));
-        black_box(reading.features(Some(token)));
+    for draws in [false, true] {
+        let start = Instant::now();
+        let temperatures = [0.3, 0.8, 1.5].into_iter().cycle();
+        for (row, temperature) in logits.chunks_exact(width).zip(temperatures) {
+            let mut reading = meter.read(row, Temperature::new(temperature)?)?;
+            let token = draws.then(|| reading.draw(fastrand::u64(..)));
+            black_box(reading.features(token));
+        }
+        println!("{}", (logits.len() / width) as f64 / start.elapsed().as_secs_f64());
     }
-    println!("{}", (logits.len() / width) as f64 / start.elapsed().as_secs_f64());
     Ok(())
 }

@@ -24,9 +24,8 @@ pub(crate) fn distances<S: Simd>(simd: S, p: &Distribution, q: &Distribution) ->
     let zero = f32x16::splat(simd, 0.0);
     let mut mixtures = [zero; VECTORS];
     let mut totals = [0.0; 4];
-    for (p_roots, q_roots) in
-        p.roots.as_chunks::<VECTORS>().0.iter().zip(q.roots.as_chunks::<VECTORS>().0)
-    {
+    let blocks = p.roots.as_chunks::<VECTORS>().0.iter().zip(q.roots.as_chunks::<VECTORS>().0);
+    for (index, (p_roots, q_roots)) in blocks.enumerate() {
         // Two short loops, each of which fits in the registers, run faster than one long one.
         let [mut absolute, mut squared, mut mass, mut information] = [zero; 4];
         for at in 0..VECTORS {
@@ -38,8 +37,15 @@ pub(crate) fn distances<S: Simd>(simd: S, p: &Distribution, q: &Distribution) ->
             absolute += (p_mass - q_mass).abs();
             mixtures[at] = p_mass + q_mass;
         }
-        for mixtures in mixtures.as_chunks::<TOGETHER>().0 {
-            for (mixture, log) in mixtures.iter().zip(log2(*mixtures)) {
+        let counts = p.row.block_counts(index);
+        for (at, mixtures) in mixtures.as_chunks::<TOGETHER>().0.iter().enumerate() {
+            let mut of_one_token = *mixtures;
+            if let Some(counts) = counts {
+                for (mixture, counts) in of_one_token.iter_mut().zip(&counts[at * TOGETHER..]) {
+                    *mixture /= f32x16::load_array_ref(simd, counts);
+                }
+            }
+            for (mixture, log) in mixtures.iter().zip(log2(of_one_token)) {
                 mass += *mixture;
                 information = mixture.mul_add_precise(log, information);
             }

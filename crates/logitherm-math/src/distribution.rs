@@ -75,18 +75,16 @@ impl<'a> Distribution<'a> {
         f64::from(root * root)
     }
 
-    pub fn log_probability(&self, token: usize) -> f64 {
-        if self.temperature == Temperature::ZERO && token != self.row.leader {
+    /// Of a token of `whole`, which is this row or the one that it was condensed from.
+    pub fn log_probability(&self, whole: &Row, token: usize) -> f64 {
+        if self.temperature == Temperature::ZERO && token != whole.leader {
             return f64::NEG_INFINITY;
         }
-        self.log_weight(self.row.logits[token]) - self.log_total
+        self.log_weight(whole.gap(whole.logits[token])) - self.log_total
     }
 
-    fn log_weight(&self, logit: f32) -> f64 {
-        if logit == f32::NEG_INFINITY {
-            return f64::NEG_INFINITY;
-        }
-        self.temperature.scale(self.row.gap(logit))
+    fn log_weight(&self, gap: f64) -> f64 {
+        if gap == f64::NEG_INFINITY { gap } else { self.temperature.scale(gap) }
     }
 
     /// How many tokens have any probability at all.
@@ -102,7 +100,7 @@ impl<'a> Distribution<'a> {
         if self.support() == 1 {
             return 1.0;
         }
-        (1.0 - libm::exp(self.log_weight(self.row.second))) / self.total
+        (1.0 - libm::exp(self.log_weight(self.row.gap(self.row.second)))) / self.total
     }
 
     pub fn mean_logit(&self) -> f64 {
@@ -175,6 +173,7 @@ fn weigh<S: Simd, const SAME_ROW: bool>(
         }
         let other_logits = block(other.logits, index, &mut other_spare);
         let [mut sum, mut gap_sum, mut other_sum] = [zero; 3];
+        let counts = row.block_counts(index);
         for first in (0..BLOCK / LANES).step_by(TOGETHER) {
             let mut gaps = [zero; TOGETHER];
             for at in 0..TOGETHER {
@@ -182,7 +181,10 @@ fn weigh<S: Simd, const SAME_ROW: bool>(
             }
             let powers = exp2_scaled(gaps, scale);
             for at in 0..TOGETHER {
-                let root = gaps[at].simd_gt(cutoff).select(powers[at], zero);
+                let mut root = gaps[at].simd_gt(cutoff).select(powers[at], zero);
+                if let Some(counts) = counts {
+                    root *= f32x16::load_array_ref(simd, &counts[first + at]).sqrt();
+                }
                 root.store_array(&mut roots[first + at]);
                 let weight = root * root;
                 sum += weight;

@@ -15,6 +15,7 @@
 
 mod aggregate;
 mod bounds;
+mod condense;
 mod distance;
 mod distribution;
 mod feature;

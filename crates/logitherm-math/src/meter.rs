@@ -1,7 +1,10 @@
+use std::cell::RefCell;
+
 use fearless_simd::{Level, dispatch};
 
 use crate::{
     Feature, Features, History, RowError, Samplers, Temperature,
+    condense::Condenser,
     distance::distances,
     distribution::{Distribution, Weights},
     ranking::{Histogram, Ranking, SLACK, floor},
@@ -12,19 +15,29 @@ use crate::{
 /// Measures rows of logits. It holds only working memory; keep one per thread.
 pub struct Meter {
     level: Level,
-    p: Weights,
-    q: Weights,
-    histogram: Histogram,
+    memory: Memory,
     /// The logits behind q, where samplers make them differ from p's.
     shaped: Vec<f32>,
     closeness: Vec<f32>,
 }
 
+#[derive(Default)]
+struct Memory {
+    p: Weights,
+    q: Weights,
+    drawn: RefCell<Weights>,
+    histogram: Histogram,
+    condenser: Condenser,
+}
+
 /// One row before (p) and after (q) temperature.
 pub struct Reading<'a> {
     level: Level,
+    /// The logits behind p and q, token by token. The distributions may be over a condensed row.
+    rows: [Row<'a>; 2],
     p: Distribution<'a>,
     q: Distribution<'a>,
+    drawn: &'a RefCell<Weights>,
     histogram: &'a mut Histogram,
 }
 
@@ -41,8 +54,8 @@ impl Meter {
 
     /// A meter on one of [`crate::lanes::levels`]. They all give the same bits.
     pub fn with_level(level: Level) -> Self {
-        let (p, q, histogram, shaped, closeness) = Default::default();
-        Self { level, p, q, histogram, shaped, closeness }
+        let (memory, shaped, closeness) = Default::default();
+        Self { level, memory, shaped, closeness }
     }
 
     pub fn read<'a>(
@@ -61,66 +74,74 @@ impl Meter {
         samplers: &Samplers,
         history: &History,
     ) -> Result<Reading<'a>, RowError> {
-        let Self { level, p, q, histogram, shaped, closeness } = self;
+        let Self { level, memory, shaped, closeness } = self;
         let (level, row) = (*level, Row::new(*level, logits)?);
         let mut q_row = row;
         if !samplers.are_idle(history) {
             logits.clone_into(shaped);
+            let Memory { q: weights, histogram, .. } = memory;
             samplers.apply(
                 shaped,
                 temperature,
                 history,
-                Room { level, weights: q, histogram, closeness },
+                Room { level, weights, histogram, closeness },
             )?;
             q_row = Row::new(level, shaped)?;
         }
-        Ok(Reading::new(level, [row, q_row], temperature, [p, q], histogram))
+        Ok(Reading::new(level, [row, q_row], temperature, memory))
     }
 }
 
 impl<'a> Reading<'a> {
     fn new(
         level: Level,
-        [p_row, q_row]: [Row<'a>; 2],
+        rows: [Row<'a>; 2],
         temperature: Temperature,
-        [p, q]: [&'a mut Weights; 2],
-        histogram: &'a mut Histogram,
+        memory: &'a mut Memory,
     ) -> Self {
+        let Memory { p, q, drawn, histogram, condenser } = memory;
+        let condensed = Some(&rows[0])
+            .filter(|row| std::ptr::eq(row.logits, rows[1].logits))
+            .and_then(|row| condenser.condense(level, row, temperature));
+        let [p_row, q_row] = condensed.map_or(rows, |row| [row; 2]);
         // Where q drops tokens, KL(p‖q) is infinite and p's mean over q's logits is not needed.
         let beside_p = if q_row.live < p_row.live { &p_row } else { &q_row };
         let p = Distribution::new(level, p_row, Temperature::ONE, beside_p, p);
-        Self { level, p, q: Distribution::new(level, q_row, temperature, &p_row, q), histogram }
+        let q = Distribution::new(level, q_row, temperature, &p_row, q);
+        Self { level, rows, p, q, drawn, histogram }
+    }
+
+    fn log_probabilities(&self, token: u32) -> [f64; 2] {
+        let [p_row, q_row] = &self.rows;
+        [
+            self.p.log_probability(p_row, token as usize),
+            self.q.log_probability(q_row, token as usize),
+        ]
     }
 
     /// The features with p and q renormalised over p's `size` likeliest tokens and `token`, as
     /// someone would compute them who kept only a top-K list. Undefined where q has none of them.
     pub fn head_features(&self, size: usize, token: Option<u32>) -> Features {
-        let mut kept = top_tokens(self.p.row.logits, size);
+        let mut kept = top_tokens(self.rows[0].logits, size);
         kept.extend(token);
         kept.sort_unstable();
         kept.dedup();
-        let [p, q] = [&self.p, &self.q]
-            .map(|side| kept.iter().map(|&id| side.row.logits[id as usize]).collect::<Vec<f32>>());
+        let [p, q] = self
+            .rows
+            .map(|row| kept.iter().map(|&id| row.logits[id as usize]).collect::<Vec<f32>>());
         let (Ok(p_row), Ok(q_row)) =
             (Row::new(self.level, &p), Row::new(self.level, if p == q { &p } else { &q }))
         else {
             return Features::UNDEFINED;
         };
-        let (mut p, mut q, mut histogram) = Default::default();
         let token = token.map(|token| kept.partition_point(|&id| id < token) as u32);
-        Reading::new(
-            self.level,
-            [p_row, q_row],
-            self.q.temperature,
-            [&mut p, &mut q],
-            &mut histogram,
-        )
-        .features(token)
+        Reading::new(self.level, [p_row, q_row], self.q.temperature, &mut Memory::default())
+            .features(token)
     }
 
     /// q's `leak90` alone, which costs less than all the features.
     pub fn leak(&mut self) -> f64 {
-        let Self { level, p, q, histogram } = self;
+        let Self { level, p, q, histogram, .. } = self;
         let plausible =
             Ranking::new(*level, &p.row, floor(p, 0.1), [p, q], histogram).reach(0, 0.90 - SLACK);
         1.0 - plausible.weights[1] / q.total
@@ -128,22 +149,27 @@ impl<'a> Reading<'a> {
 
     /// The token that q likes best.
     pub fn leader(&self) -> u32 {
-        self.q.row.leader as u32
+        self.rows[1].leader as u32
     }
 
     /// The log probability of `token` under p.
     pub fn log_probability(&self, token: u32) -> f64 {
-        self.p.log_probability(token as usize)
+        self.log_probabilities(token)[0]
     }
 
     /// Draws a token from q with 64 uniformly random bits.
     pub fn draw(&self, bits: u64) -> u32 {
-        self.q.draw(bits)
+        if self.q.row.counts.is_none() {
+            return self.q.draw(bits);
+        }
+        // A draw goes in token-id order, which a condensed row has lost.
+        let (row, weights) = (self.rows[1], &mut self.drawn.borrow_mut());
+        Distribution::new(self.level, row, self.q.temperature, &row, weights).draw(bits)
     }
 
     /// The probability of `token` under p and under q.
     pub fn probabilities(&self, token: u32) -> [f64; 2] {
-        [&self.p, &self.q].map(|side| libm::exp(side.log_probability(token as usize)))
+        self.log_probabilities(token).map(libm::exp)
     }
 
     /// Every feature. Those of the drawn or given token are undefined without one.
@@ -151,7 +177,7 @@ impl<'a> Reading<'a> {
     /// # Panics
     /// If `token` is not in the row.
     pub fn features(&mut self, token: Option<u32>) -> Features {
-        let Self { level, p, q, histogram } = self;
+        let Self { level, p, q, histogram, .. } = self;
         let mut out = Features::UNDEFINED;
 
         let same_order = std::ptr::eq(p.row.logits, q.row.logits);
@@ -180,10 +206,10 @@ impl<'a> Reading<'a> {
         [out[Feature::Top1P], out[Feature::Top1Q]] = [p.top(), q.top()];
         [out[Feature::MarginP], out[Feature::MarginQ]] = [p.margin(), q.margin()];
 
-        if let Some(token) = token.map(|token| token as usize) {
-            out[Feature::LogprobP] = p.log_probability(token);
-            out[Feature::LogprobQ] = q.log_probability(token);
-            out[Feature::Rank] = dispatch!(*level, _ => p.row.rank(token)) as f64;
+        if let Some(token) = token {
+            [out[Feature::LogprobP], out[Feature::LogprobQ]] = self.log_probabilities(token);
+            out[Feature::Rank] =
+                dispatch!(self.level, _ => self.rows[0].rank(token as usize)) as f64;
         }
         out
     }

@@ -6,12 +6,14 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use crate::{
     distribution::Distribution,
     lanes::LANES,
-    row::{BLOCK, Row, block, likelier},
+    row::{BLOCK, Row, WORD, block, likelier, ones, reaching},
 };
 
 /// A set that holds exactly 90% must count as reaching 90%.
 pub(crate) const SLACK: f64 = 1e-6;
 const BINS: usize = 1024;
+/// A short row has fewer bins, since walking them costs more than sorting this many.
+const TOKENS_A_BIN: usize = 16;
 /// The bins span at most this many nats. Tokens further down share the last one.
 const MAX_SPAN: f64 = 64.0;
 
@@ -35,7 +37,7 @@ pub(crate) struct Histogram {
 
 /// Two distributions' masses, in the order of one row of logits.
 pub(crate) struct Ranking<'a> {
-    logits: &'a [f32],
+    row: Row<'a>,
     pair: [&'a Distribution<'a>; 2],
     histogram: &'a mut Histogram,
 }
@@ -57,10 +59,10 @@ impl<'a> Ranking<'a> {
         histogram: &'a mut Histogram,
     ) -> Self {
         histogram.bins.clear();
-        histogram.bins.resize(BINS.min(row.logits.len()), Head::default());
+        histogram.bins.resize(BINS.min(row.logits.len().div_ceil(TOKENS_A_BIN)), Head::default());
         histogram.previous.resize(pair[0].roots.len() * LANES, 0);
         dispatch!(level, simd => fill(simd, row, floor, pair, histogram));
-        Self { logits: row.logits, pair, histogram }
+        Self { row: *row, pair, histogram }
     }
 
     /// The fewest tokens that hold `mass` of the distribution numbered `side`.
@@ -74,14 +76,21 @@ impl<'a> Ranking<'a> {
             head.add(bins[index].count, bins[index].last, bins[index].weights);
             index += 1;
         }
-        let tokens = std::iter::successors(Some(bins[index].last), |&t| Some(previous[t as usize]));
         boundary.clear();
-        boundary
-            .extend(tokens.take(bins[index].count as usize).map(|t| (self.logits[t as usize], t)));
+        let (mut token, mut left) = (bins[index].last, bins[index].count);
+        while left > 0 {
+            boundary.push((self.row.logits[token as usize], token));
+            left -= self.row.count(token as usize);
+            token = previous[token as usize];
+        }
         boundary.sort_unstable_by(likelier);
         for &(_, token) in boundary.iter() {
-            head.add(1, token, self.pair.map(|side| side.weight(token as usize)));
-            if head.weights[side] >= needed {
+            let count = f64::from(self.row.count(token as usize));
+            let each = self.pair.map(|side| side.weight(token as usize) / count);
+            let wanted = ((needed - head.weights[side]) / each[side]).ceil();
+            let taken = wanted.max(1.0).min(count);
+            head.add(taken as u32, token, each.map(|weight| weight * taken));
+            if taken < count || head.weights[side] >= needed {
                 break;
             }
         }
@@ -106,8 +115,6 @@ fn fill<S: Simd>(
     [first, second]: [&Distribution; 2],
     histogram: &mut Histogram,
 ) {
-    // Tokens are tested a word of bits at a time, so that few branches depend on the data.
-    const WORD: usize = 64;
     let bins = &mut histogram.bins[..];
     let last_bin = (bins.len() - 1) as f32;
     let per_nat = last_bin / (-row.gap(floor)).clamp(1e-3, MAX_SPAN) as f32;
@@ -121,11 +128,7 @@ fn fill<S: Simd>(
     for index in 0..row.logits.len().div_ceil(BLOCK) {
         let words = block(row.logits, index, &mut spare).as_chunks::<{ WORD / LANES }>().0;
         for (word, logits) in (index * BLOCK / WORD..).zip(words) {
-            let mut ranked = 0;
-            for (at, logits) in logits.iter().enumerate() {
-                ranked |= f32x16::load_array_ref(simd, logits).simd_ge(floor).to_bitmask()
-                    << (at * LANES);
-            }
+            let ranked = reaching(simd, logits, floor);
             if ranked == 0 {
                 continue;
             }
@@ -134,13 +137,11 @@ fn fill<S: Simd>(
                 simd.cvt_i32_f32x16((depth * per_nat).min(last_bin)).store_array(places);
             }
             let (first, second, previous) = (&first[word], &second[word], &mut previous[word]);
-            while ranked != 0 {
-                let at = ranked.trailing_zeros() as usize % WORD;
-                ranked &= ranked - 1;
+            for at in ones(ranked) {
                 let bin = &mut bins[places.as_flattened()[at] as usize];
                 previous[at] = bin.last;
                 bin.add(
-                    1,
+                    row.count(word * WORD + at),
                     (word * WORD + at) as u32,
                     [first[at], second[at]].map(|root| f64::from(root * root)),
                 );

@@ -8,6 +8,7 @@ use crate::lanes::LANES;
 
 /// Sums are kept in f32 within a block of this many tokens, and in f64 across blocks.
 pub(crate) const BLOCK: usize = 256;
+pub(crate) const WORD: usize = 64;
 /// Gaps to the largest logit are held in units of 4096, so that no sum of them overflows.
 pub(crate) const GAP_UNIT: f32 = 4096.0;
 /// Below every gap between finite logits, yet finite itself, so that 0 times it is 0.
@@ -24,6 +25,8 @@ pub enum RowError {
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     pub logits: &'a [f32],
+    /// In a condensed row, how many tokens each logit stands for, in whole blocks.
+    pub counts: Option<&'a [f32]>,
     /// The lowest id that has the largest logit.
     pub leader: usize,
     pub best: f32,
@@ -43,15 +46,21 @@ impl<'a> Row<'a> {
         let mut second = best;
         let mut live = i32x16::splat(simd, 0);
         let mut valid = best.simd_eq(best);
-        let mut spare = [0.0; BLOCK];
+        let (mut spare, mut bar) = ([0.0; BLOCK], f32::NEG_INFINITY);
         for index in 0..logits.len().div_ceil(BLOCK) {
-            for lanes in block(logits, index, &mut spare) {
+            let block = block(logits, index, &mut spare);
+            if is_plain(simd, block, bar) {
+                live += (BLOCK / LANES) as i32;
+                continue;
+            }
+            for lanes in block {
                 let z = f32x16::load_array_ref(simd, lanes);
                 valid &= z.simd_lt(f32::INFINITY);
                 live -= z.simd_gt(f32::NEG_INFINITY).to_vector();
                 second = second.max(best.min(z));
                 best = best.max(z);
             }
+            bar = second.reduce_max();
         }
         if valid.any_false() {
             let invalid = |z: &f32| z.is_nan() || *z == f32::INFINITY;
@@ -77,7 +86,7 @@ impl<'a> Row<'a> {
             start += LANES;
         }
         let leader = start + logits[start..].iter().take_while(|&&z| z != best).count();
-        Ok(Self { logits, leader, best, second, live })
+        Ok(Self { logits, counts: None, leader, best, second, live })
     }
 
     /// How far below the largest logit each of `logits` lies, in [`GAP_UNIT`]s.
@@ -85,6 +94,17 @@ impl<'a> Row<'a> {
     pub fn gaps<S: Simd>(&self, simd: S, logits: &[f32; LANES]) -> f32x16<S> {
         let logits = f32x16::load_array_ref(simd, logits);
         logits.mul_add_precise(1.0 / GAP_UNIT, -self.best / GAP_UNIT)
+    }
+
+    #[inline(always)]
+    pub fn count(&self, term: usize) -> u32 {
+        self.counts.map_or(1, |counts| counts[term] as u32)
+    }
+
+    /// The counts of one block, in a condensed row.
+    #[inline(always)]
+    pub fn block_counts(&self, index: usize) -> Option<&'a [[f32; LANES]; BLOCK / LANES]> {
+        Some(&self.counts?.as_chunks().0.as_chunks().0[index])
     }
 
     pub fn gap(&self, logit: f32) -> f64 {
@@ -100,6 +120,18 @@ impl<'a> Row<'a> {
         let behind: u32 = after.iter().map(|&z| u32::from(z > logit)).sum();
         (1 + ahead + behind) as usize
     }
+}
+
+/// Whether all these logits are finite and below `bar`, as in most blocks of a wide row.
+#[inline(always)]
+fn is_plain<S: Simd>(simd: S, logits: &[[f32; LANES]], bar: f32) -> bool {
+    let mut best = f32x16::splat(simd, f32::NEG_INFINITY);
+    let mut sum = f32x16::splat(simd, 0.0);
+    for lanes in logits {
+        let z = f32x16::load_array_ref(simd, lanes);
+        (best, sum) = (best.max(z), sum + z);
+    }
+    (best.simd_lt(bar) & sum.abs().simd_lt(f32::INFINITY)).all_true()
 }
 
 /// One block of a row. The last is filled up with masked tokens, in `spare`.
@@ -119,6 +151,27 @@ pub(crate) fn block<'a>(
         }
     };
     whole.as_chunks().0
+}
+
+/// One bit for each of these logits, set where it is at least `floor`. Testing a word at a time
+/// leaves few branches that depend on the data.
+#[inline(always)]
+pub(crate) fn reaching<S: Simd>(simd: S, logits: &[[f32; LANES]; WORD / LANES], floor: f32) -> u64 {
+    let mut bits = 0;
+    for (at, logits) in logits.iter().enumerate() {
+        bits |= f32x16::load_array_ref(simd, logits).simd_ge(floor).to_bitmask() << (at * LANES);
+    }
+    bits
+}
+
+/// The places of the bits that are set, rising.
+#[inline(always)]
+pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize % WORD);
+        bits &= bits.wrapping_sub(1);
+        place
+    })
 }
 
 /// Likeliest first, with ties going to the lowest id.

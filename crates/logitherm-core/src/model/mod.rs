@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Rises whenever the same settings would give other bits: logits, features or draws.
-pub const NUMERICS: u32 = 1;
+pub const NUMERICS: u32 = 2;
 
 pub struct LocalModel {
     identity: Identity,
