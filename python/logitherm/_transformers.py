@@ -18,6 +18,7 @@ from ._call import LOG
 from ._stepper import Stepper
 
 DTYPES = {"bf16": torch.bfloat16, "f32": torch.float32}
+CONTEXT_NAMES = ["max_position_embeddings", "max_seq_len", "seq_length", "max_sequence_length"]
 # For a model whose config sets no limit.
 LONG_CONTEXT = 1 << 17
 
@@ -95,7 +96,7 @@ def load(request: str, loaded: tuple[Any, Any] | None) -> tuple[Stepper, str]:
     for file, owner in [("config", config), ("generation_config", model.generation_config)]:
         end = {"eos_token_id": getattr(owner, "eos_token_id", None)}
         (folder / f"{file}.json").write_text(json.dumps(end))
-    device = model.device
+    device, limits = model.device, (getattr(config, key, None) for key in CONTEXT_NAMES)
     facts = {
         # Run files get shared, so they hold a folder's name and not where it lies.
         "name": (Path(name).resolve().name if name and Path(name).is_dir() else name) or "model",
@@ -103,7 +104,7 @@ def load(request: str, loaded: tuple[Any, Any] | None) -> tuple[Stepper, str]:
         "weights_hash": fingerprint(model),
         "precision": f"{str(model.dtype).removeprefix('torch.')} in transformers on {device.type}",
         "folder": str(folder),
-        "context": getattr(config, "max_position_embeddings", None) or LONG_CONTEXT,
+        "context": next(filter(None, limits), LONG_CONTEXT),
         "vocabulary": vocabulary,
         # The pool keeps a quarter spare, and a step gathers and widens one layer of it.
         "token_bytes": 2 * token_bytes,

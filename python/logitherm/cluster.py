@@ -27,6 +27,11 @@ def _work(job: str, name: str, content: bytes, options: dict[str, Any]) -> bytes
         return run.read_bytes()
 
 
+def _write_whole(path: Path, content: bytes) -> None:
+    (draft := path.with_suffix(".part")).write_bytes(content)
+    draft.replace(path)
+
+
 def _spread(
     job: str,
     rows: Rows,
@@ -55,7 +60,7 @@ def _spread(
     store.mkdir(parents=True, exist_ok=True)
     # The cluster may have another size by then.
     if not (plan := store / "count").exists():
-        plan.write_text(str(shards or SHARDS_A_WORKER * max(workers, 1)))
+        _write_whole(plan, str(shards or SHARDS_A_WORKER * max(workers, 1)).encode())
     count = int(plan.read_text())
     paths = [store / f"{index}.db" for index in range(1, count + 1)]
     task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=RETRIES)(_work)
@@ -71,10 +76,7 @@ def _spread(
         listener.begin("Shards", len(pending))
         while pending:
             (finished,), _ = ray.wait(list(pending))
-            path = pending.pop(finished)
-            draft = path.with_suffix(".part")
-            draft.write_bytes(ray.get(finished))
-            draft.replace(path)
+            _write_whole(pending.pop(finished), ray.get(finished))
             listener.advance(1)
     finally:
         listener.close()

@@ -10,13 +10,16 @@ pub(crate) const MEASURES: [&str; 5] =
 /// The [`MEASURES`], of at least two texts.
 pub(crate) fn of(texts: &[String]) -> Cells {
     let worded: Vec<Vec<String>> = texts.iter().map(|text| words(text)).collect();
-    let distinct = |size: usize| {
-        let all = || worded.iter().flat_map(|words| words.windows(size));
-        all().collect::<HashSet<_>>().len() as f64 / all().count() as f64
-    };
+    let distinct = |size| distinct(&worded, size);
     let values =
         [distinct(1), distinct(2), distinct(3), self_overlap(&worded), joint_compression(texts)];
     Cells(MEASURES.iter().zip(values).map(|(&name, value)| (name.into(), value.into())).collect())
+}
+
+/// The share of the runs of this many words that are different.
+pub(crate) fn distinct(worded: &[Vec<String>], size: usize) -> f64 {
+    let all = || worded.iter().flat_map(|words| words.windows(size));
+    all().collect::<HashSet<_>>().len() as f64 / all().count() as f64
 }
 
 /// The mean share of a text's word pairs that another of the texts has too.

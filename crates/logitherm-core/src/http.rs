@@ -28,3 +28,9 @@ pub(crate) fn config(silence: Duration) -> ConfigBuilder<AgentScope> {
         .timeout_connect(connecting)
         .timeout_per_read(Some(silence))
 }
+
+/// Whether the host of a URL is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}

@@ -8,7 +8,7 @@ use logitherm_math::{AGGREGATES, Feature, aggregates};
 use crate::{
     Cell, Cells, Collapse,
     collapse::Watch,
-    source::{Passage, Token},
+    source::{Finish, Passage, Token},
 };
 
 /// What the two bounds of a feature are called, after its name.
@@ -63,8 +63,14 @@ pub(crate) fn range(token: &Token, feature: Feature) -> [f64; 2] {
 }
 
 /// The verdict, or None where too little is known for one.
-pub(crate) fn collapse(Passage { text, tokens, report, .. }: &Passage) -> Option<Option<Collapse>> {
+pub(crate) fn collapse(
+    Passage { text, tokens, report, finish, .. }: &Passage,
+) -> Option<Option<Collapse>> {
     let Some(report) = report else { return Some(Watch::over(tokens).verdict) };
+    // All of its tokens went into thoughts that are not shown.
+    if text.is_empty() && *finish == Some(Finish::Length) {
+        return None;
+    }
     if let Some(scored) = &report.scored {
         return Some(Watch::over(scored).verdict);
     }

@@ -2,7 +2,7 @@ use std::{path::Path, sync::Arc};
 
 use serde_json::Value;
 
-use crate::{Observer, Result, error::InFile, input::read_text};
+use crate::{Observer, Result, error::InFile, input::read_json};
 
 /// A JSON Schema. A `$ref` may point only within it: nothing is fetched.
 #[derive(Clone, Debug)]
@@ -17,11 +17,7 @@ impl Schema {
     }
 
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
-        let definition = serde_json::from_str(&read_text(path, observer)?.0);
-        Self::new(
-            definition.map_err(|cause| format!("this is not valid JSON: {cause}")).in_file(path)?,
-        )
-        .in_file(path)
+        Self::new(read_json(path, observer)?).in_file(path)
     }
 
     pub fn definition(&self) -> &Value {

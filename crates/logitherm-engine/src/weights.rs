@@ -55,8 +55,12 @@ impl Weights {
         let table = |plan: &mut Plan, name: &str| {
             plan.linear("", &[(name, config.vocabulary)], config.hidden, false)
         };
-        let embedding = table(&mut plan, "model.embed_tokens")?;
-        let head = if config.tied_head && !plan.checkpoint.has("lm_head.weight") {
+        // A tied table may be stored under either name.
+        let [has_embedding, has_head] =
+            ["model.embed_tokens.weight", "lm_head.weight"].map(|name| plan.checkpoint.has(name));
+        let only_head = config.tied_head && has_head && !has_embedding;
+        let embedding = table(&mut plan, if only_head { "lm_head" } else { "model.embed_tokens" })?;
+        let head = if only_head || config.tied_head && !has_head {
             embedding.clone()
         } else {
             table(&mut plan, "lm_head")?

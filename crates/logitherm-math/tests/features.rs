@@ -150,6 +150,8 @@ fn extreme_temperatures_and_logits_stay_defined() {
         let got = measure(&[12.0, 11.5, -3.0], temperature, 0);
         let q = [Feature::Top1Q, Feature::EntropyQ, Feature::LogprobQ].map(|f| got[f]);
         assert_eq!(q, [1.0, 0.0, 0.0]);
+        let (mut meter, cold) = (Meter::new(), Temperature::new(temperature).unwrap());
+        assert_eq!(meter.read(&[12.0, 11.5, -3.0], cold).unwrap().draw(u64::MAX), 0);
     }
     for temperature in TEMPERATURES.into_iter().chain([1e-38, 1e38, 1e300]) {
         for row in [vec![f32::MAX, f32::MIN, 0.0], [vec![1.0], vec![f32::MIN; 999]].concat()] {

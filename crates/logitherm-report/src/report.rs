@@ -49,13 +49,14 @@ pub fn write(
         });
     }
     // A file of ratings may be of only some of the runs. One that is of none fails with its reason.
-    let is_for = |run: &Path, file: &Path| {
-        runs.len() == 1
-            || survey::is_rated_by(run, file)
-            || !runs.iter().any(|run| survey::is_rated_by(run, file))
+    let of_runs = |file: &PathBuf| -> Vec<bool> {
+        runs.iter().map(|run| runs.len() == 1 || survey::is_rated_by(run, file)).collect()
     };
-    let surveys = runs.iter().map(|run| {
-        let ratings = evaluation.ratings.iter().filter(|file| is_for(run, file)).cloned().collect();
+    let rated: Vec<Vec<bool>> = evaluation.ratings.iter().map(of_runs).collect();
+    let surveys = runs.iter().enumerate().map(|(at, run)| {
+        let files = evaluation.ratings.iter().zip(&rated);
+        let own = files.filter(|(_, rated)| rated[at] || !rated.contains(&true));
+        let ratings = own.map(|(file, _)| file.clone()).collect();
         survey::run(
             run,
             &evaluate::Settings { ratings, ..evaluation.clone() },
@@ -76,7 +77,7 @@ pub fn write(
             shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
         };
         // As JSON within a script element, which only `<` could end.
-        let prompt = |views: &Vec<logitherm_core::jobs::browse::View>| {
+        let prompt = |views: &Vec<logitherm_core::jobs::view::View>| {
             let title = if views[0].prompt.is_empty() { &views[0].id } else { &views[0].prompt };
             json!({"key": blake3::hash(title.as_bytes()).to_hex()[..16], "title": title.chars().take(100).collect::<String>(), "data": json!(views).to_string().replace('<', "\\u003c")})
         };

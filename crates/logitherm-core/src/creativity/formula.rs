@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Cells, Observer, Result,
     error::InFile,
-    input::read_text,
+    input::{document, read_text},
     source::Identity,
     stats::{Groups, mean},
 };
@@ -77,11 +77,11 @@ impl Part {
 impl Formula {
     /// Reads a file that `fit` wrote.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
-        Self::parse(&read_text(path, observer)?.0).in_file(path)
+        Self::parse(&read_text(path, observer)?).in_file(path)
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let formula: Self = serde_json::from_str(text)
+        let formula: Self = document(text)
             .map_err(|cause| format!("this is not a formula from `logitherm fit`: {cause}"))?;
         if formula.version != VERSION {
             return Err(format!(

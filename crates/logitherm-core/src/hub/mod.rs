@@ -78,7 +78,8 @@ impl Snapshot<'_> {
 
     fn complete(&self) -> Result<()> {
         let cached = |name: &str| self.folder().join(name).exists();
-        let has_weights = cached(WEIGHTS_FILE) || cached(INDEX_FILE);
+        let was_usable =
+            (cached(WEIGHTS_FILE) || cached(INDEX_FILE)) && REQUIRED.into_iter().all(cached);
         for name in REQUIRED {
             self.require(name)?;
             // A model that the engine cannot run is refused before its weights are downloaded.
@@ -86,10 +87,10 @@ impl Snapshot<'_> {
                 Config::read(&self.folder().join(CONFIG))?;
             }
         }
-        // Weights come last, so where they are cached, an optional file that is not was either
+        // Where the weights and the tokenizer are cached, an optional file that is not was either
         // absent or unwanted. The hub being out of reach must not stop such a model.
         let optional = OPTIONAL.into_iter().try_for_each(|name| self.obtain(name).map(drop));
-        if !has_weights {
+        if !was_usable {
             optional?;
         }
         if !cached(INDEX_FILE) && self.obtain(WEIGHTS_FILE)? || cached(WEIGHTS_FILE) {
@@ -109,12 +110,14 @@ impl Snapshot<'_> {
     fn obtain(&self, name: &str) -> Result<bool> {
         let path = self.folder().join(name);
         let absence = self.root.join(".no_exist").join(&self.commit).join(name);
-        if path.exists() || absence.exists() {
+        // A proxy's passing 404 must not lose a file that is needed for good.
+        let is_optional = OPTIONAL.contains(&name);
+        if path.exists() || is_optional && absence.exists() {
             return Ok(path.exists());
         }
         let Some(file) = self.remote.locate(&self.commit, name)? else {
             // Without the marker, as in a read-only cache, the hub is only asked again.
-            let _ = write_small(&absence, "");
+            let _ = is_optional.then(|| write_small(&absence, ""));
             return Ok(false);
         };
         let model = self.root.file_name().unwrap_or_default();

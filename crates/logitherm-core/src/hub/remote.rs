@@ -90,12 +90,18 @@ impl<'a> Remote<'a> {
         for _ in 0..MAX_REDIRECTS {
             let response = self.send(self.agent.head(&url).config().max_redirects(0).build())?;
             let status = response.status();
-            match (status.as_u16(), header(&response, "location")) {
-                // A redirect within the hub is followed. One to its storage carries the answer.
-                (300..400, Some(path)) if path.starts_with('/') && !path.starts_with("//") => {
-                    let host_end =
-                        endpoint.match_indices('/').nth(2).map_or(endpoint.len(), |(at, _)| at);
-                    url = format!("{}{path}", &endpoint[..host_end]);
+            // A redirect within the hub is followed. One to its storage carries the answer.
+            let origin = &endpoint
+                [..endpoint.match_indices('/').nth(2).map_or(endpoint.len(), |(at, _)| at)];
+            let within = header(&response, "location")
+                .map(|location| location.strip_prefix(origin).unwrap_or(location))
+                .filter(|path| path.starts_with('/') && !path.starts_with("//"));
+            match (status.as_u16(), within) {
+                (300..400, Some(path))
+                    if header(&response, "x-linked-etag").is_none()
+                        || header(&response, "location") == Some(path) =>
+                {
+                    url = format!("{origin}{path}");
                     continue;
                 }
                 (404, _) => return Ok(None),

@@ -3,24 +3,20 @@
 
 use std::path::Path;
 
-use csv::{Reader, ReaderBuilder, StringRecord};
-use serde_json::{Map, Value};
+use csv::{ByteRecord, Reader, ReaderBuilder, StringRecord};
 
-use super::table::{Record, at_line, same_name};
-use crate::{Error, Result, error::InFile};
+use super::{
+    Record,
+    grid::{Grid, MAX_TITLE_ROWS, limit_size, names_a_key, no_header},
+    table::at_line,
+};
+use crate::{Error, Observer, Result, error::InFile};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Text never holds this byte, so with it every row is one cell.
 const NO_SEPARATOR: u8 = 0;
-const MAX_TITLE_ROWS: usize = 50;
-
-/// Whether a spreadsheet would run this text. Some trim a cell before they look at it. An export
-/// puts `'` before such a cell, and reading takes it off again.
-pub(crate) fn is_formula(text: &str) -> bool {
-    let opens =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    opens && !text.parse::<f64>().is_ok_and(f64::is_finite)
-}
+/// The header is looked for in this much of the text, once for each separator.
+const MAX_TITLE_BYTES: usize = 4 << 20;
 
 fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
     ReaderBuilder::new()
@@ -32,12 +28,10 @@ fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
 
 /// The separator, the header, and the byte at which the header starts.
 fn find_header(text: &str, keys: &[&str]) -> Option<(u8, StringRecord, usize)> {
+    let text = &text[..text.floor_char_boundary(MAX_TITLE_BYTES)];
     let with = |separator| {
         let mut rows = reader(text, separator).into_records().take(MAX_TITLE_ROWS).flatten();
-        let header = rows.find(|row| {
-            row.iter()
-                .any(|cell| keys.iter().any(|key| same_name(cell.trim().trim_matches('"'), key)))
-        })?;
+        let header = rows.find(|row| row.iter().any(|cell| names_a_key(cell, keys)))?;
         let start = header.position()?.byte() as usize;
         Some((separator, header, start))
     };
@@ -55,16 +49,26 @@ pub(super) fn starts(text: &str, keys: &[&str]) -> bool {
     })
 }
 
-pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Record>> {
+pub(super) fn records(
+    path: &Path,
+    text: &str,
+    keys: &[&str],
+    observer: &dyn Observer,
+) -> Result<Vec<Record>> {
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let missing =
-        || Error::file(path, format!("no header row names a column `{}`", keys.join("` or `")));
-    let (separator, header, start) = find_header(text, keys).ok_or_else(missing)?;
+    let (separator, header, start) =
+        find_header(text, keys).ok_or_else(|| no_header(path, keys))?;
     let separator = if header.len() == 1 { NO_SEPARATOR } else { separator };
-    let (mut line, mut counted) = (1, 0);
-    let (mut names, mut records) = (None, Vec::new());
+    let (mut counter, mut row, mut rows) =
+        (reader(&text[start..], separator), ByteRecord::new(), 0);
+    while counter.read_byte_record(&mut row).in_file(path)? {
+        // Spreadsheets save a million empty rows below a table that was formatted to the end.
+        rows += usize::from(!row.as_slice().is_empty());
+        limit_size(path, rows, header.len())?;
+    }
+    let (mut line, mut counted, mut grid) = (1, 0, Grid::default());
     for row in reader(&text[start..], separator).into_records() {
         let row = row.in_file(path)?;
         let raw = text[start + row.position().map_or(0, |position| position.byte() as usize)..]
@@ -73,13 +77,9 @@ pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Reco
         counted = text.len() - raw.len();
         let place = at_line(path, line);
         let cells = cells(&row, raw).map_err(|cause| Error::item(&place, cause))?;
-        match &names {
-            None => names = Some(column_names(&cells).map_err(|cause| Error::item(&place, cause))?),
-            Some(_) if cells.iter().all(|cell| cell.trim().is_empty()) => {}
-            Some(names) => records.push(record(place, names, &cells)?),
-        }
+        grid.push(place, &cells)?;
     }
-    Ok(records)
+    Ok(grid.finish(observer))
 }
 
 /// The cells of a row, checked against its `raw` text: the parser forgives a stray quote by
@@ -96,41 +96,7 @@ fn cells<'a>(row: &'a StringRecord, mut raw: &str) -> Result<Vec<&'a str>, Strin
             ));
         };
         raw = rest.get(1..).unwrap_or_default();
-        let cell = if quoted { cell } else { cell.trim() };
-        cells.push(cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell));
+        cells.push(if quoted { cell } else { cell.trim() });
     }
     Ok(cells)
-}
-
-fn column_names(header: &[&str]) -> Result<Vec<String>, String> {
-    let mut seen = std::collections::HashSet::new();
-    let names = header.iter().map(|name| name.trim().trim_matches('"'));
-    match names.clone().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        Some(name) => Err(format!("the header has two columns named `{name}`")),
-        None => Ok(names.map(str::to_owned).collect()),
-    }
-}
-
-fn record(place: String, names: &[String], cells: &[&str]) -> Result<Record> {
-    let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-    if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
-        let cause = format!(
-            "the row has {} cells under a header of {width}; put quotes right around a cell that holds the separator",
-            cells.len()
-        );
-        return Err(Error::item(place, cause));
-    }
-    let mut fields = Map::new();
-    for (index, name) in names[..width].iter().enumerate() {
-        let value = cells
-            .get(index)
-            .filter(|cell| !cell.is_empty())
-            .map_or(Value::Null, |&cell| cell.into());
-        if !name.is_empty() {
-            fields.insert(name.clone(), value);
-        } else if !value.is_null() {
-            fields.insert(format!("column {}", index + 1), value);
-        }
-    }
-    Ok(Record { place, fields })
 }

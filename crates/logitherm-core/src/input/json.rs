@@ -1,11 +1,61 @@
 //! JSONL, a JSON list, or an object that holds one list.
 
-use std::path::Path;
+use std::{borrow::Cow, path::Path, sync::LazyLock};
 
+use regex::Regex;
+use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 
-use super::table::{Record, at_line, same_name};
-use crate::{Error, Result, error::InFile};
+use super::{
+    Record, read_text, same_name,
+    table::{at_line, limit_rows},
+};
+use crate::{Error, Observer, Result, error::InFile};
+
+/// Each takes 72 bytes of memory or more, however short it is in the file.
+const MAX_VALUES: usize = 32_000_000;
+
+/// Strict JSON from what Python writes (`NaN`, `Infinity`) and people type (a comment, a comma
+/// after the last item). Every line keeps its number.
+fn strict(text: &str) -> Result<Cow<'_, str>, String> {
+    // Strings are matched too, so that nothing within one is.
+    static LIBERTIES: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity|(?://|#).*|,(?:\s|//.*\n|#.*\n)*[\]}]"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
+        return Err(format!("JSON has at most {MAX_VALUES} values; split it"));
+    }
+    let (mut mended, mut copied) = (String::new(), 0);
+    for found in LIBERTIES.find_iter(text).filter(|found| !found.as_str().starts_with('"')) {
+        mended.push_str(&text[copied..found.start()]);
+        copied = found.end();
+        match found.as_str() {
+            "NaN" => mended.push_str("null"),
+            "Infinity" => mended.push_str("\"inf\""),
+            "-Infinity" => mended.push_str("\"-inf\""),
+            last if last.starts_with(',') => {
+                mended.extend(last.matches('\n'));
+                copied -= 1;
+            }
+            _ => {}
+        }
+    }
+    Ok(if copied == 0 { text.into() } else { (mended + &text[copied..]).into() })
+}
+
+/// A text that is one JSON value.
+pub(crate) fn document<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_str(&strict(text)?).map_err(|cause| match cause.is_data() {
+        true => cause.to_string(),
+        false => format!("this is not valid JSON: {cause}"),
+    })
+}
+
+pub(crate) fn read_json(path: &Path, observer: &dyn Observer) -> Result<Value> {
+    document(&read_text(path, observer)?).in_file(path)
+}
 
 /// Whether text with no telling file name is JSON. A prompt such as `[WP] A dragon` is not.
 pub(super) fn starts(text: &str) -> bool {
@@ -14,6 +64,7 @@ pub(super) fn starts(text: &str) -> bool {
 }
 
 pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Record>> {
+    let text = &*strict(text).in_file(path)?;
     let mut values = Deserializer::from_str(text).into_iter::<Value>();
     let (mut items, mut line, mut counted) = (Vec::new(), 1, 0);
     loop {
@@ -21,6 +72,7 @@ pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Reco
         line += text[counted..start].matches('\n').count();
         counted = start;
         let Some(value) = values.next() else { break };
+        limit_rows(path, items.len() + 1)?;
         items.push((
             at_line(path, line),
             value.map_err(|cause| format!("this is not valid JSON: {cause}")).in_file(path)?,
@@ -29,6 +81,7 @@ pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Reco
     if let [(_, whole)] = &mut items[..]
         && let Some(list) = the_list(whole, keys)
     {
+        limit_rows(path, list.len())?;
         let place = |number| format!("{}, item {number}", path.display());
         items = (1..).map(place).zip(std::mem::take(list)).collect();
     }

@@ -2,23 +2,33 @@
 
 mod array;
 mod delimited;
+mod file;
+mod grid;
 mod json;
 mod numbers;
 mod prompts;
 mod ratings;
+mod record;
 mod replies;
+mod sheet;
 mod table;
 mod texts;
 mod unique;
 
 pub(crate) use array::Array;
-pub(crate) use delimited::is_formula;
+pub use file::decode_text;
+pub(crate) use file::{Origin, read_text};
+pub(crate) use grid::is_formula;
+pub(crate) use json::{document, read_json};
 pub(crate) use numbers::{mostly_numbers, numbers};
 pub(crate) use prompts::content_id;
 pub use prompts::{Prompt, Prompts};
 pub(crate) use ratings::{RunColumns, read_ratings};
-pub use table::decode_text;
-pub(crate) use table::{Origin, Record, Table, read_text, same_name};
+pub(crate) use record::{Record, same_name};
+pub(crate) use table::Table;
 pub(crate) use texts::Text;
 pub use texts::Texts;
 pub(crate) use unique::Identified;
+
+#[cfg(test)]
+mod fuzz;

@@ -1,5 +1,6 @@
 //! Columns of numbers, as spreadsheets in any language spell them.
 
+use super::record::folded;
 use crate::Cell;
 
 const MISSING: [&str; 9] = ["", "-", "na", "n/a", "#n/a", "nan", "none", "null", "?"];
@@ -9,11 +10,13 @@ pub(super) fn is_missing(text: &str) -> bool {
 }
 
 /// NaN where the value is missing, and None where it is something other than a number.
-fn parse(cell: &Cell) -> Option<f64> {
+pub(super) fn parse(cell: &Cell) -> Option<f64> {
     match cell {
         Cell::Null => Some(f64::NAN),
         Cell::Text(text) if is_missing(text) => Some(f64::NAN),
-        Cell::Text(text) => text.trim().replace(',', ".").replace('−', "-").parse().ok(),
+        // Folded, 5² would be 52.
+        Cell::Text(text) if text.contains(['¹', '²', '³']) => None,
+        Cell::Text(text) => folded(text).trim().replace(',', ".").replace('−', "-").parse().ok(),
         other => other.as_number(),
     }
 }

@@ -81,7 +81,7 @@ fn conversation(list: Value) -> Result<Vec<Message>, String> {
     let shape = "`messages` must be a list of objects, each with a `role` and text `content`";
     let list = match list {
         // In a CSV cell the list is JSON text.
-        Value::String(text) => serde_json::from_str(&text).map_err(|_| shape)?,
+        Value::String(text) => super::document(&text).map_err(|_| shape)?,
         other => other,
     };
     let message = |item: &Value| {
@@ -95,7 +95,16 @@ fn conversation(list: Value) -> Result<Vec<Message>, String> {
     };
     let messages: Option<Vec<Message>> =
         list.as_array().and_then(|items| items.iter().map(message).collect());
-    messages.filter(|messages| !messages.is_empty()).ok_or_else(|| shape.into())
+    let messages = messages.filter(|messages| !messages.is_empty()).ok_or(shape)?;
+    // A template may pass over a role that it does not know, and leave the model no question.
+    let is_unknown =
+        |message: &&Message| !["system", "developer", "assistant"].contains(&&*message.role);
+    match messages.iter().find(is_unknown) {
+        Some(Message { role, .. }) if messages.iter().all(|message| message.role != "user") => {
+            Err(format!("no message has the role `user`, and one has `{role}`"))
+        }
+        _ => Ok(messages),
+    }
 }
 
 impl Prompts {
@@ -111,7 +120,7 @@ impl Prompts {
         Self::from_records((1..).zip(texts).map(record).collect(), "the list", &Silent)
     }
 
-    /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
+    /// Reads lines, CSV, TSV, JSON, JSONL or .xlsx from a file, or from standard input for `-`.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
         let Table { name, origin, records } = Table::read(path, &["prompt", "messages"], observer)?;
         Ok(Self { origin: Some(origin), ..Self::from_records(records, &name, observer)? })

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use super::{Record, Table, mostly_numbers, numbers, same_name};
+use super::{Record, Table, mostly_numbers, numbers, record::folded, same_name};
 use crate::{Cell, Error, Observer, Result, run::Rating};
 
 const RATER: [&str; 6] = ["rater", "rater_id", "annotator", "annotator_id", "judge", "worker"];
@@ -95,16 +95,15 @@ pub(crate) fn read_ratings(
 }
 
 fn heading(record: &mut Record, default_panel: &str) -> Result<Heading> {
+    let id = record.take_word("id")?.ok_or_else(|| record.error("`id` is missing or empty"))?;
+    let rater = RATER.into_iter().find(|name| record.has(name)).unwrap_or(RATER[0]);
+    let mut name =
+        |column| Ok::<_, Error>(record.take_word(column)?.map(|name| folded(&name).into_owned()));
     Ok(Heading {
-        id: record.take_word("id")?.ok_or_else(|| record.error("`id` is missing or empty"))?,
-        panel: record.take_word("panel")?.unwrap_or_else(|| default_panel.to_owned()),
-        rater: RATER
-            .iter()
-            .find(|name| record.has(name))
-            .map(|name| record.take_word(name))
-            .transpose()?
-            .flatten(),
-        criterion: record.take_word("criterion")?.map(|name| name.to_lowercase()),
+        id,
+        panel: name("panel")?.unwrap_or_else(|| default_panel.to_owned()),
+        rater: name(rater)?,
+        criterion: name("criterion")?.map(|name| name.trim_end_matches(['.', ':']).to_lowercase()),
     })
 }
 

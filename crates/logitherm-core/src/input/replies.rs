@@ -47,7 +47,7 @@ pub(super) fn unpack(
             all.push((record, None));
             continue;
         }
-        let line = Value::Object(record.fields.clone());
+        let (place, line) = (record.place, Value::Object(record.fields));
         let found = RESPONSES
             .iter()
             .find_map(|path| line.pointer(path).and_then(|body| Some((body, replies(body)?))));
@@ -55,18 +55,23 @@ pub(super) fn unpack(
             match RESPONSES.iter().any(|path| {
                 line.pointer(&format!("{path}/error")).is_some_and(|error| !error.is_null())
             }) {
-                true => failed.push(record.place),
-                false => all.push((record, None)),
+                true => failed.push(place),
+                false => {
+                    let fields = line.as_object().cloned().unwrap_or_default();
+                    all.push((Record { place, fields }, None));
+                }
             }
             continue;
         };
-        let is_own = |(name, value): &(String, Value)| {
+        let is_own = |(name, value): &(&String, &Value)| {
             !value.is_object()
                 && !value.is_array()
-                && !DROPPED.contains(&&**name)
+                && !DROPPED.contains(&name.as_str())
                 && !may_be_secret(name, value)
         };
-        let mut fields: Map<String, Value> = record.fields.into_iter().filter(is_own).collect();
+        let own = line.as_object().into_iter().flatten().filter(is_own);
+        let mut fields: Map<String, Value> =
+            own.map(|(name, value)| (name.clone(), value.clone())).collect();
         for name in ["prompt", "messages", "temperature"] {
             fields.extend(
                 REQUESTS
@@ -93,10 +98,7 @@ pub(super) fn unpack(
                 ("id".into(), format!("{}{suffix}", crate::Cell::from(id.clone())).into())
             }));
             fields.insert("text".into(), reply.text.clone().into());
-            all.push((
-                Record { place: record.place.clone(), fields },
-                Some(Reply { is_shaped, ..reply }),
-            ));
+            all.push((Record { place: place.clone(), fields }, Some(Reply { is_shaped, ..reply })));
         }
     }
     if let Some(first) = failed.first() {

@@ -105,7 +105,7 @@ impl Texts {
         Self { texts: (0..count).map(text).collect(), prompts: Vec::new(), origin }
     }
 
-    /// Reads lines, CSV, TSV, JSON or JSONL from a file, or from standard input for `-`.
+    /// Reads lines, CSV, TSV, JSON, JSONL or .xlsx from a file, or from standard input for `-`.
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
         let Table { name, origin, records } = Table::read(path, &["text"], observer)?;
         Self::from_records(records, &name, origin, observer)
@@ -120,7 +120,7 @@ impl Texts {
         Self::from_records(vec![record], "the text", origin, &crate::Silent)
     }
 
-    fn from_records(
+    pub(super) fn from_records(
         records: Vec<Record>,
         name: &str,
         origin: Origin,

@@ -1,14 +1,15 @@
 //! Is greedy decoding really deterministic here, and where would it break?
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use logitherm_math::RandomStream;
 use serde::{Deserialize, Serialize};
 
-use super::{Writing, group_by};
+use super::Writing;
 use crate::{
     Error, Feature, Observer, Result, Temperature, Unit,
     error::require,
+    groups::group_by,
     observer::Quiet,
     source::{Gauge, Generation, Input, Message, Passage, Source, Steering, Token, in_order},
 };
@@ -113,8 +114,7 @@ pub fn run(
     let mut random = RandomStream::new(writing.seed, "audit");
 
     // Only one passage of each output is kept, so that memory does not grow with the runs.
-    let (mut distinct, mut spellings, mut logprobs) =
-        (Vec::<Passage>::new(), Vec::new(), HashSet::new());
+    let (mut distinct, mut spellings, mut logprobs) = (HashMap::new(), Vec::new(), HashSet::new());
     let (mut generated_tokens, mut waves) = (0, WAVES.into_iter().cycle());
     observer.begin("Auditing", Unit::Items, settings.runs as u64);
     while spellings.len() < settings.runs {
@@ -142,18 +142,20 @@ pub fn run(
                     .any(|token| !token.features[Feature::LogprobP].is_nan())
                     .then(|| blake3::hash(&bits)),
             );
-            let known = distinct.iter().position(|other| divergence(other, &passage).is_none());
-            spellings.push(known.unwrap_or(distinct.len()));
-            distinct.extend(known.is_none().then_some(passage));
+            let pieces: Vec<_> =
+                passage.tokens.iter().map(|token| (token.id, &token.bytes)).collect();
+            let spelling = blake3::hash(format!("{pieces:?} {}", passage.text).as_bytes());
+            spellings.push(spelling);
+            distinct.entry(spelling).or_insert(passage);
         }
         observer.advance(size as u64);
     }
 
     let mut groups = group_by(spellings.iter().map(Some));
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-    let commonest = &distinct[spellings[groups[0][0]]];
+    let commonest = &distinct[&spellings[groups[0][0]]];
     let outputs = groups.iter().map(|group| {
-        let passage = &distinct[spellings[group[0]]];
+        let passage = &distinct[&spellings[group[0]]];
         let diverges_at = divergence(commonest, passage);
         Output {
             count: group.len(),

@@ -1,19 +1,12 @@
 //! The samples of a run, to look through.
 
-use std::{cmp::Ordering, path::Path};
+use std::{cmp::Ordering, path::Path, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    evaluate::{Filter, frame::Frame},
-    samples::SampleTable,
-};
+use super::evaluate::{Filter, frame::Frame};
 use crate::{
-    Cell, Cells, Error, Feature, Observer, Result,
-    creativity::CREATIVITY,
-    measures::{COLLAPSE_KIND, COLLAPSE_POSITION, range},
-    run::{EXACT, Key, RunFile},
-    source::{Event, Token},
+    Cell, Cells, Observer, Result, creativity::CREATIVITY, measures::COLLAPSE_KIND, run::RunFile,
 };
 
 const PAGE: usize = 50;
@@ -54,20 +47,47 @@ pub struct Page {
     pub rows: Vec<Cells>,
 }
 
-pub fn list(path: &Path, query: &Query, observer: &dyn Observer) -> Result<Page> {
-    let run = RunFile::open(path)?;
-    let samples = run.sample_keys()?;
-    let (frame, mut texts) = (Frame::read(&run, &samples, observer)?, (0..samples.len()).collect());
-    query.filters.iter().try_for_each(|filter| filter.apply(&frame, &mut texts))?;
+/// Lists samples, and keeps the run that it last read until that changes.
+#[derive(Default)]
+pub struct Browser(Mutex<Option<Kept>>);
+
+struct Kept {
+    run: RunFile,
+    revision: i64,
+    frame: Frame,
+}
+
+impl Browser {
+    pub fn list(&self, path: &Path, query: &Query, observer: &dyn Observer) -> Result<Page> {
+        let mut kept = self.0.lock().expect("nothing panics while it lists");
+        kept.take_if(|kept| {
+            kept.run.path != path || kept.run.revision().ok() != Some(kept.revision)
+        });
+        let Kept { frame, .. } = match &mut *kept {
+            Some(kept) => kept,
+            none => {
+                let run = RunFile::open(path)?;
+                let (revision, frame) = (run.revision()?, Frame::read(&run, observer)?);
+                none.insert(Kept { run, revision, frame })
+            }
+        };
+        page(frame, query)
+    }
+}
+
+fn page(frame: &Frame, query: &Query) -> Result<Page> {
+    let mut texts = (0..frame.samples.len()).collect();
+    query.filters.iter().try_for_each(|filter| filter.apply(frame, &mut texts))?;
     let (words, search) = (
         ["text", "prompt"].map(|name| frame.column(name).ok()),
         query.search.trim().to_lowercase(),
     );
     texts.retain(|&text| {
-        words
-            .iter()
-            .flatten()
-            .any(|column| column.cells[text].to_string().to_lowercase().contains(&search))
+        search.is_empty()
+            || words
+                .iter()
+                .flatten()
+                .any(|column| column.cells[text].to_string().to_lowercase().contains(&search))
     });
     let mut shown: Vec<_> =
         USUAL_COLUMNS.iter().filter_map(|name| frame.column(name).ok()).collect();
@@ -108,86 +128,4 @@ fn order(a: &Cell, b: &Cell, descending: bool) -> Ordering {
     } else {
         rising
     })
-}
-
-/// One sample, token by token.
-#[derive(Clone, Debug, Serialize)]
-pub struct View {
-    pub id: String,
-    pub prompt: String,
-    /// Its temperature, samplers and reading, in words.
-    pub label: String,
-    pub text: String,
-    pub collapse_kind: Cell,
-    /// None also where the position counts another model's tokens.
-    pub collapse_position: Option<usize>,
-    /// The score, then its parts.
-    pub creativity: Cells,
-    pub events: Vec<Event>,
-    pub tokens: Vec<String>,
-    /// For each token, as [`shown`] gives them.
-    pub values: Vec<Vec<Shown>>,
-}
-
-/// A feature to three digits, or its two bounds.
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-pub enum Shown {
-    Exact(Cell),
-    Between([Cell; 2]),
-}
-
-/// In the order of [`Feature::ALL`].
-pub fn shown(token: &Token) -> Vec<Shown> {
-    let of = |feature: Feature| {
-        let short = |value: f64| match feature.is_count() {
-            true => Cell::measured(value, true),
-            false => Cell::from(format!("{value:.2e}").parse().unwrap_or(value)),
-        };
-        match (token.features[feature], range(token, feature)) {
-            (value, [low, high]) if value.is_nan() && !low.is_nan() => {
-                Shown::Between([low, high].map(short))
-            }
-            (value, _) => Shown::Exact(short(value)),
-        }
-    };
-    Feature::ALL.map(of).into()
-}
-
-pub fn view(path: &Path, id: &str) -> Result<View> {
-    let run = RunFile::open(path)?;
-    let key =
-        run.find_sample(id)?.ok_or_else(|| Error::Usage(format!("there is no sample `{id}`")))?;
-    View::of(&run, &SampleTable::new(&run)?, key)
-}
-
-impl View {
-    pub(super) fn of(run: &RunFile, table: &SampleTable, key: Key) -> Result<Self> {
-        let (sample, exact) = (run.sample(key)?, run.measurement_key(key, EXACT)?);
-        let (measures, tokens) = (run.measures(exact)?, run.tokens(exact)?);
-        // A character that takes several tokens goes with the last of them.
-        let mut decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
-        let piece = |token: &Token| {
-            let mut text = String::with_capacity(3 * token.bytes.len() + 8);
-            let _ = decoder.decode_to_string(&token.bytes, &mut text, false);
-            text
-        };
-        let is_bounded = tokens.iter().any(|token| token.bounds.is_some());
-        let is_score = |(name, _): &&(String, Cell)| name.split('.').next() == Some(CREATIVITY);
-        Ok(Self {
-            prompt: run.prompt_text(&sample)?,
-            label: table.condition(sample.condition)?.label(),
-            collapse_kind: measures.get(COLLAPSE_KIND).cloned().into(),
-            collapse_position: measures
-                .number(COLLAPSE_POSITION)
-                .filter(|_| !is_bounded)
-                .map(|position| position as usize),
-            creativity: Cells(measures.0.iter().filter(is_score).cloned().collect()),
-            events: run.events(key)?,
-            tokens: tokens.iter().map(piece).collect(),
-            values: tokens.iter().map(shown).collect(),
-            id: sample.id,
-            text: sample.text,
-        })
-    }
 }

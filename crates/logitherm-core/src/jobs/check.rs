@@ -1,12 +1,14 @@
 //! Has this text collapsed? Nothing is stored.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     CollapseKind, Error, Framing, Observer, Prompt, Result,
     collapse::Watch,
-    input::Record,
+    input::{Record, Table, document},
     source::{Passage, Scoring, Source, in_order},
 };
 
@@ -33,9 +35,25 @@ impl Item {
     /// From one line of JSONL with `text`, and perhaps `id` and `prompt` or `messages`.
     /// `place` is what errors call the line.
     pub fn parse(line: &str, place: String, usual_prompt: Option<&str>) -> Result<Self> {
-        let fields = serde_json::from_str(line)
+        let fields = document(line)
             .map_err(|cause| Error::item(&place, format!("this is not a JSON object: {cause}")))?;
-        let mut record = Record { place, fields };
+        Self::take(Record { place, fields }, usual_prompt)
+    }
+
+    /// Each row of a table with those columns, or the reason why that one cannot be read.
+    pub fn read(
+        path: &Path,
+        usual_prompt: Option<&str>,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Result<Self>>> {
+        let Table { name, records, .. } = Table::read(path, &["text"], observer)?;
+        if records.is_empty() {
+            return Err(Error::item(name, "there are no texts in it"));
+        }
+        Ok(records.into_iter().map(|record| Self::take(record, usual_prompt)).collect())
+    }
+
+    fn take(mut record: Record, usual_prompt: Option<&str>) -> Result<Self> {
         let text =
             record.take_text("text")?.ok_or_else(|| record.error("`text` is missing or empty"))?;
         let item = Self::new(text, usual_prompt);

@@ -101,7 +101,7 @@ pub fn run(
         let formula = Formula::fit(&model, &training, &signals, &target, settings.on_topic);
         fold.iter().for_each(|&text| scores[text] = formula.value(&signals[text]));
     }
-    let held_out = material.samples.iter().zip(&scores).filter(|(_, score)| !score.is_nan());
+    let held_out = material.frame.samples.iter().zip(&scores).filter(|(_, score)| !score.is_nan());
     let held_out =
         held_out.map(|(&key, &creativity)| Ok(HeldOut { id: run.sample(key)?.id, creativity }));
     let held_out = held_out.collect::<Result<_>>()?;
@@ -126,7 +126,7 @@ fn signals_of(
     observer: &dyn Observer,
 ) -> Result<(Identity, Vec<Signals>)> {
     let (mut chosen, mut all, mut unscored) = (None, Vec::new(), 0);
-    for &sample in &material.samples {
+    for &sample in &material.frame.samples {
         let mut candidates = run.measurements(sample)?.into_iter().filter(|(_, measurement)| {
             name.is_none_or(|name| name == measurement.name)
                 && chosen.is_none_or(|model| model == measurement.model)

@@ -104,7 +104,7 @@ fn absorb(
         shard
             .prompt_keys()?
             .into_iter()
-            .map(|key| Ok((key, merged.add_prompt(&shard.prompt(key)?)?))),
+            .map(|key| Ok((key, merged.add_prompt(&shard.stored_prompt(key)?)?))),
     )?;
 
     for key in shard.sample_keys()? {

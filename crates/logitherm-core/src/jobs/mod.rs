@@ -21,10 +21,12 @@ mod summary;
 pub mod survey;
 pub mod sweep;
 mod variety;
+pub mod view;
+mod writing;
 
-pub use recorder::Writing;
 pub use samples::column_name;
 pub use summary::{ConditionSummary, Summary};
+pub use writing::Writing;
 
 /// A file under `runs/` named from the model and from all that defines the run, so that the same
 /// command finds it again.
@@ -41,20 +43,6 @@ fn default_path(
         source.identity().short_name(),
         &hasher.finalize().to_hex()[..10]
     ))
-}
-
-/// The indices of the items with each key, in order of first appearance. An item without a key
-/// stands alone.
-pub(crate) fn group_by<K: std::hash::Hash + Eq>(
-    keys: impl IntoIterator<Item = Option<K>>,
-) -> Vec<Vec<usize>> {
-    let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
-    for (index, key) in keys.into_iter().enumerate() {
-        let place = key.map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(index);
-    }
-    groups
 }
 
 /// The groups that `--limit` and `--shard` leave.

@@ -77,10 +77,9 @@ pub fn sheet(path: &Path, rater: &str, number: Option<usize>) -> Result<Sheet> {
             ratings.filter(|rating| rating.panel == PANEL && rating.rater == rater).collect(),
         )
     };
-    let is_finished = |(keys, _): &(Vec<Key>, bool)| {
-        keys.iter().try_fold(true, |all, &key| Ok(all && own(key)?.len() >= CRITERIA.len()))
-    };
-    let finished = all.iter().map(is_finished).collect::<Result<Vec<bool>>>()?;
+    let rated = run.rated_by(PANEL, rater, CRITERIA.len())?;
+    let finished: Vec<bool> =
+        all.iter().map(|(keys, _)| keys.iter().all(|key| rated.contains(key))).collect();
     let number = number.or(finished.iter().position(|is_finished| !is_finished)).unwrap_or(0);
     let (keys, is_whole) =
         all.get(number).ok_or_else(|| Error::Usage(format!("there are {} sheets", all.len())))?;

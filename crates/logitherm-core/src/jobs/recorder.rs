@@ -2,69 +2,17 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::Writing;
 use crate::{
-    Error, Framing, Observer, Prompt, Prompts, Result, Sampling, TypedTemperature,
+    Framing, Observer, Prompt, Prompts, Result, Sampling, TypedTemperature,
     decode::GUARD_VERSION,
-    error::require,
-    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
-    source::{Batch, Gauge, Generation, Input, Passage, Source, Steering},
+    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample},
+    source::{Batch, Gauge, Passage, Source, Steering},
 };
 
-const DEFAULT_MAX_TOKENS: usize = 200;
 const GUARD: &str = "guard version";
-
-/// How every answer of a job is written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "clap", derive(clap::Args))]
-#[serde(default)]
-pub struct Writing {
-    /// The most new tokens in an answer
-    #[cfg_attr(feature = "clap", arg(long, value_name = "N", default_value_t = DEFAULT_MAX_TOKENS))]
-    pub max_tokens: usize,
-    /// Go on writing after an end token
-    #[cfg_attr(feature = "clap", arg(long))]
-    pub ignore_eos: bool,
-    /// The same seed gives the same answers, bit for bit
-    #[cfg_attr(feature = "clap", arg(long, default_value_t = 0))]
-    pub seed: u64,
-    #[cfg_attr(feature = "clap", command(flatten))]
-    #[serde(flatten)]
-    pub framing: Framing,
-}
-
-impl Default for Writing {
-    fn default() -> Self {
-        Self {
-            max_tokens: DEFAULT_MAX_TOKENS,
-            ignore_eos: false,
-            seed: 0,
-            framing: Framing::default(),
-        }
-    }
-}
-
-impl Writing {
-    pub(super) fn validate(&self) -> Result<()> {
-        require(
-            (1..=u32::MAX as usize).contains(&self.max_tokens),
-            format!("--max-tokens must be from 1 to {}", u32::MAX),
-        )
-    }
-
-    pub(super) fn request(
-        &self,
-        input: Input,
-        gauge: Gauge,
-        sample: u32,
-        steering: Steering,
-    ) -> Generation {
-        let Self { seed, max_tokens, ignore_eos, .. } = *self;
-        Generation { input, gauge, seed, sample, max_tokens, ignore_eos, steering }
-    }
-}
 
 /// A condition as the run has it.
 #[derive(Clone, Copy)]
@@ -141,14 +89,9 @@ impl<'a> Recorder<'a> {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let (chosen, framing) = (all.first(limit), writing.framing.on(source, observer)?);
-        let prepare = |prompt: &Prompt| {
-            observer.check()?;
-            source
-                .prepare(&framing.input(prompt)?)
-                .map_err(|cause| Error::item(&prompt.place, cause))
-        };
         // A bad prompt is found before any file is made.
-        chosen.iter().try_for_each(|prompt| prepare(prompt).map(drop))?;
+        let prepare = |prompt| observer.check().and_then(|()| framing.prepare(prompt, source));
+        let prepared = chosen.iter().map(prepare).collect::<Result<Vec<_>>>()?;
 
         let Definition { mut binding, naming, is_guarded, output } = definition;
         binding.extend(is_guarded.then(|| (GUARD.to_owned(), json!(GUARD_VERSION))));
@@ -169,26 +112,12 @@ impl<'a> Recorder<'a> {
             &output.map_or_else(|| super::default_path(source, name), Path::to_owned),
         )?;
 
-        let has_guard = run.conditions()?.iter().any(|(_, condition)| condition.sampling.guard);
-        if is_guarded && has_guard && !run.settings()?.contains_key(GUARD) {
-            return Err(run.error(
-                "its samples are from another version of the guard, so use another output file",
-            ));
-        }
-
         let (model, prompts) = run.transaction(|| {
             run.bind_settings(&binding)?;
             all.origin.iter().try_for_each(|origin| run.add_input(origin))?;
-            let add = |prompt: &'a Prompt| {
-                Ok((
-                    run.add_prompt(&StoredPrompt {
-                        prompt: prompt.clone(),
-                        prepared: prepare(prompt)?,
-                    })?,
-                    prompt,
-                ))
-            };
-            Ok((run.add_model(source.identity())?, chosen.iter().map(add).collect::<Result<_>>()?))
+            let add = |(stored, prompt)| Ok((run.add_prompt(stored)?, prompt));
+            let prompts = prepared.iter().zip(chosen).map(add).collect::<Result<_>>()?;
+            Ok((run.add_model(source.identity())?, prompts))
         })?;
         Ok(Self { run, writing, framing, model, prompts, stop_at_gibberish: false })
     }

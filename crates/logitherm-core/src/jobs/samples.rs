@@ -38,8 +38,7 @@ impl<'a> SampleTable<'a> {
 
     pub fn row(&self, key: Key) -> Result<Row> {
         let sample = self.run.sample(key)?;
-        let prompt =
-            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
+        let prompt = self.run.prompt_of(&sample)?;
         let Condition { temperature, sampling, reading } =
             self.condition(sample.condition)?.clone();
         let fixed = [

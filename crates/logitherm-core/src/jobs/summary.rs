@@ -107,7 +107,7 @@ impl Summary {
         let example_prompt = example_prompt.flatten().map(|key| run.prompt(key)).transpose()?;
         Ok(Self {
             conditions: conditions.collect(),
-            example_prompt: example_prompt.map(|stored| stored.prompt.text),
+            example_prompt: example_prompt.map(|prompt| prompt.text),
         })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     Cells, Result, diversity,
+    groups::group_by,
     run::{Condition, Key, RunFile},
 };
 
@@ -17,12 +18,15 @@ pub(super) fn siblings(run: &RunFile, samples: &[Key]) -> Result<Vec<Vec<Key>>> 
     let place = |&key: &Key| {
         run.sample(key).map(|sample| Some((sample.prompt?, labels.get(&sample.condition))))
     };
-    let groups = super::group_by(samples.iter().map(place).collect::<Result<Vec<_>>>()?);
+    let groups = group_by(samples.iter().map(place).collect::<Result<Vec<_>>>()?);
     let keys = |group: Vec<usize>| group.into_iter().map(|index| samples[index]).collect();
     Ok(groups.into_iter().filter(|group| group.len() > 1).map(keys).collect())
 }
 
+pub(super) fn texts(run: &RunFile, siblings: &[Key]) -> Result<Vec<String>> {
+    siblings.iter().map(|&key| Ok(run.sample(key)?.text)).collect()
+}
+
 pub(super) fn among(run: &RunFile, siblings: &[Key]) -> Result<Cells> {
-    let texts = siblings.iter().map(|&key| Ok(run.sample(key)?.text));
-    Ok(diversity::of(&texts.collect::<Result<Vec<_>>>()?))
+    Ok(diversity::of(&texts(run, siblings)?))
 }

@@ -61,8 +61,13 @@ impl Codec {
         let path = folder.join("tokenizer.json");
         let definition = std::fs::read_to_string(&path).in_file(&path)?;
         let tokenizer = tokenizers::from_str(&definition).in_file(&path)?;
-        let mut settings = read_object(&folder.join("special_tokens_map.json"))?;
+        let older = read_object(&folder.join("special_tokens_map.json"))?;
+        let mut settings = older.clone();
         settings.extend(read_object(&folder.join("tokenizer_config.json"))?);
+        // transformers believes the older file where the config does not list the added tokens.
+        if !settings.contains_key("added_tokens_decoder") {
+            settings.extend(older);
+        }
         let special_tokens: Map<String, Value> = (settings.iter())
             .map(|(name, token)| (name.clone(), token.get("content").unwrap_or(token).clone()))
             .filter(|(name, token)| name.ends_with("_token") && token.is_string())
@@ -145,6 +150,19 @@ impl Codec {
         self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))
     }
 
+    /// The same, as the answer to `input`. SentencePiece puts a space before every text, which one
+    /// that continues a prompt does not have.
+    pub fn encode_answer(&self, input: &Input, text: &str) -> Result<Vec<u32>> {
+        if self.byte_level || !matches!(input, Input::Raw(prompt) if !prompt.is_empty()) {
+            return self.encode_text(text);
+        }
+        let after_line = self.encode_text(&format!("\n{text}"))?;
+        match after_line.strip_prefix(&self.encode_text("\n")?[..]) {
+            Some(own) => Ok(own.to_vec()),
+            None => self.encode_text(text),
+        }
+    }
+
     /// Breaks up the markers spelled out in quoted text, so that it cannot end the turn it is in.
     pub fn defuse(&self, text: &mut String) {
         for marker in &self.markers {
@@ -204,4 +222,28 @@ impl Codec {
 fn byte_spelled_by(letter: char) -> Option<u8> {
     let mut unprintable = (0..=0x20).chain(0x7F..=0xA0).chain([0xAD]);
     u8::try_from(letter).ok().or_else(|| unprintable.nth(letter as usize - 0x100))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn sentencepiece_adds_no_space_to_a_continuation() {
+        let mut vocab = json!({"<unk>": 0, "▁": 1, "a": 2, "▁a": 3});
+        (0..=u8::MAX)
+            .for_each(|byte| vocab[format!("<0x{byte:02X}>")] = json!(4 + u32::from(byte)));
+        let spaces = json!({"type": "Replace", "pattern": {"String": " "}, "content": "▁"});
+        let tokenizer = json!({"version": "1.0", "added_tokens": [],
+            "normalizer": {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}, spaces]},
+            "model": {"type": "BPE", "byte_fallback": true, "unk_token": "<unk>", "vocab": vocab, "merges": [["▁", "a"]]}});
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string()).unwrap();
+        let (codec, raw) = (Codec::load(folder.path()).unwrap(), Input::Raw("b".into()));
+        assert_eq!(codec.encode_answer(&raw, "a").unwrap(), [2]);
+        assert_eq!(codec.encode_answer(&raw, " a").unwrap(), [3]);
+        assert_eq!(codec.encode_answer(&Input::Chat(Vec::new()), "a").unwrap(), [3]);
+    }
 }

@@ -85,7 +85,7 @@ impl Reader {
         let (answer, events) = match own.collect::<Option<Vec<u32>>>().filter(|ids| !ids.is_empty())
         {
             Some(ids) => (ids, events),
-            None => (self.codec.encode_text(&text)?, Vec::new()),
+            None => (self.codec.encode_answer(&input, &text)?, Vec::new()),
         };
         self.check_ids(&answer)?;
         let mut forced = Forced::new(
@@ -111,7 +111,7 @@ impl Reader {
         let question = self.prepare(&input)?.token_ids;
         let answers = labels
             .iter()
-            .map(|label| self.codec.encode_text(format!("{lead} {label}").trim_start()));
+            .map(|label| self.codec.encode_answer(&input, format!("{lead} {label}").trim_start()));
         let answers = answers.collect::<Result<Vec<_>>>()?;
         self.fit(question.len() + answers.iter().map(Vec::len).max().unwrap_or(0))?;
         self.check_ids(&answers.concat())?;

@@ -40,7 +40,11 @@ impl Template {
         environment.add_filter("tojson", move |value: Value, _: minijinja::value::Rest<Value>| {
             serde_json::to_string(&value).map_err(|error| failure(error.to_string()))
         });
-        environment.add_template_owned(NAME, without_generation_tags(source))?;
+        // In Jinja2 none is not iterable, and every line ends in `\n`.
+        environment
+            .add_test("iterable", |value: Value| !value.is_none() && value.try_iter().is_ok());
+        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        environment.add_template_owned(NAME, without_generation_tags(&source))?;
         Ok(Self { environment, special_tokens })
     }
 
@@ -91,6 +95,8 @@ mod tests {
                 "x",
             ),
             ("{{ strftime_now('%d %b %Y') }}", "26 Jul 2024"),
+            ("{% if tools is iterable and tools | length > 0 %}tools{% endif %}", ""),
+            ("{% if true %}\r\na\r\nb{% endif %}", "a\nb"),
             ("a {%- generation %}b{% endgeneration %}", "ab"),
             ("{% if tools is not none %}tools{% endif %}{{ bos_token }}", ""),
         ] {

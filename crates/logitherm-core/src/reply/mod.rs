@@ -36,17 +36,32 @@ pub(crate) struct Step {
     pub top: Vec<(String, f64)>,
 }
 
+impl Reply {
+    /// Ends it before the first of these strings, for a server that went past one.
+    pub fn stop_at(&mut self, stop: &[String]) {
+        let Some(end) = stop.iter().filter_map(|stop| self.text.find(stop)).min() else { return };
+        self.text.truncate(end);
+        let mut spelt = 0;
+        self.steps.retain(|step| {
+            spelt += step.bytes.len();
+            spelt - step.bytes.len() <= end
+        });
+        self.finish = Some(Finish::Stop);
+    }
+}
+
 impl Step {
-    /// Some servers key the alternatives by their text, so that pieces of characters overwrite
-    /// each other. What is left is then not the top of the list.
-    fn has_sound_head(&self, asked: usize) -> bool {
+    /// Some servers key the alternatives by their text, so that pieces of characters, or tokens
+    /// that read alike, overwrite each other. What is left is then not the top of the list.
+    fn has_sound_head(&self, asked: usize, keys_by_text: bool) -> bool {
+        let mass = || self.top.iter().map(|(_, logprob)| libm::exp(*logprob)).sum::<f64>();
         let has_piece =
             self.top.iter().any(|(text, _)| text.is_empty() || text.contains('\u{FFFD}'));
         let is_skipped = self.logprob.is_some_and(|chosen| {
             let is_listed = self.top.iter().any(|(_, logprob)| (logprob - chosen).abs() < 1e-4);
             !is_listed && self.top.last().is_some_and(|(_, last)| *last < chosen)
         });
-        !(is_skipped || has_piece && self.top.len() < asked)
+        !(is_skipped || self.top.len() < asked && (has_piece || keys_by_text && mass() < 0.9999))
     }
 }
 
@@ -89,6 +104,8 @@ pub(crate) struct Interpreter {
     pub top: usize,
     /// Whether the server may sum its softmax term by term in f32, as llama.cpp does.
     pub sums_roughly: bool,
+    /// Whether a list that is shorter than asked for has lost tokens that read alike.
+    pub keys_by_text: bool,
 }
 
 impl Interpreter {
@@ -99,11 +116,13 @@ impl Interpreter {
         if reply.text.is_empty() && reply.steps.len() > 1 {
             reply.steps.clear();
         }
-        reply
-            .steps
-            .iter_mut()
-            .filter(|step| !step.has_sound_head(self.top))
-            .for_each(|step| step.top.clear());
+        for step in &mut reply.steps {
+            // llama-server gives a token that a draft model guessed this stand-in, and no list.
+            step.logprob.take_if(|logprob| *logprob == 0.0 && step.top.is_empty() && self.top > 0);
+            if !step.has_sound_head(self.top, self.keys_by_text) {
+                step.top.clear();
+            }
+        }
         let is_tempered = match self.logprobs {
             Logprobs::Before => Some(false),
             _ if !is_plain => None,

@@ -35,7 +35,7 @@ pub(crate) fn replies(body: &Value) -> Option<Vec<Reply>> {
                 _ => Finish::Filtered,
             }
         }),
-        steps: steps(answer),
+        steps: without_thoughts(answer, steps(answer)),
         is_shaped: false,
         prompt_tokens: count(&["/usage/prompt_tokens"]),
         tokens: tokens.filter(|_| answers.len() == 1),
@@ -62,7 +62,26 @@ fn text(answer: &Value) -> String {
 }
 
 fn logprob(value: &Value) -> Option<f64> {
-    value.as_f64().filter(|&value| value > LOWEST_REAL)
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    number.filter(|&value| value > LOWEST_REAL && value.is_finite())
+}
+
+/// Ollama and SGLang list the tokens of a thought too, though it is not in the text.
+fn without_thoughts(answer: &Value, mut steps: Vec<Step>) -> Vec<Step> {
+    let thought = word(&answer["message"], &["thinking", "reasoning", "reasoning_content"]);
+    if thought.or(answer["thinking"].as_str()).is_none_or(str::is_empty) {
+        return steps;
+    }
+    let spelt: Vec<u8> = steps.iter().flat_map(|step| step.bytes.iter().copied()).collect();
+    let (spelt, text) = (String::from_utf8_lossy(&spelt), text(answer));
+    // Where the text cannot be found, no token is known to be its own.
+    let mut before = spelt.rfind(&text).unwrap_or(usize::MAX);
+    steps.retain(|step| {
+        let is_thought = before >= step.bytes.len().max(1);
+        before = before.saturating_sub(step.bytes.len());
+        !is_thought
+    });
+    steps
 }
 
 fn steps(answer: &Value) -> Vec<Step> {

@@ -5,6 +5,8 @@ mod records;
 mod write;
 
 use std::{
+    cell::RefCell,
+    collections::HashMap,
     fs::{self, File, TryLockError},
     io::Read,
     path::{Path, PathBuf},
@@ -14,7 +16,12 @@ use std::{
 pub(crate) use records::{Condition, EXACT, HEAD, Key, Measurement, Rating, Sample, StoredPrompt};
 use rusqlite::{Connection, ErrorCode, OpenFlags, backup::Backup};
 
-use crate::{Error, Result, error::InFile, output::make_parent, source::Source};
+use crate::{
+    Error, Result,
+    error::InFile,
+    output::{draft, make_parent},
+    source::Source,
+};
 
 /// "LGTH", in the database's header.
 const APPLICATION_ID: i32 = 0x4C47_5448;
@@ -24,6 +31,8 @@ const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
 pub(crate) struct RunFile {
     connection: Connection,
     pub path: PathBuf,
+    /// The table has no index, and each of many texts may have a temperature of its own.
+    known_conditions: RefCell<HashMap<String, Key>>,
     /// Dropped after the connection, so that the file is closed first.
     _lock: Option<WriterLock>,
 }
@@ -65,8 +74,7 @@ impl RunFile {
         if !fs::metadata(path).in_file(path)?.is_file() {
             return Err(Error::file(path, "this is not a run file"));
         }
-        // With write access, where there is any, SQLite can undo a write that a kill cut short.
-        let run = Self::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE, None)?;
+        let run = Self::connect(path, None)?;
         match run.format()? {
             0 => Err(Error::file(path, "this file is empty; it holds no run")),
             _ => Ok(run),
@@ -77,11 +85,15 @@ impl RunFile {
     pub fn open_to_write(path: &Path) -> Result<Self> {
         make_parent(path)?;
         let lock = WriterLock::take(path)?;
-        let run = Self::connect(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
-            Some(lock),
-        )?;
+        if !path.exists() {
+            // It appears with its tables, so that no kill leaves a file that does not open.
+            let target =
+                fs::read_link(path).map_or(path.into(), |target| path.with_file_name(target));
+            let file = draft(&target)?;
+            Self::connect(file.path(), None)?.known_as(path).migrate(0)?;
+            file.persist(target).in_file(path)?;
+        }
+        let run = Self::connect(path, Some(lock))?;
         let format = run.format()?;
         run.migrate(format)
     }
@@ -101,7 +113,13 @@ impl RunFile {
                 Backup::new(db, &mut connection)?.run_to_completion(i32::MAX, Duration::ZERO, None)
             })?;
         }
-        Self { connection, path: path.to_owned(), _lock: None }.migrate(format)
+        Self {
+            connection,
+            path: path.to_owned(),
+            known_conditions: RefCell::default(),
+            _lock: None,
+        }
+        .migrate(format)
     }
 
     fn migrate(self, format: usize) -> Result<Self> {
@@ -136,13 +154,20 @@ impl RunFile {
             && magic == *b"SQLite format 3\0"
     }
 
-    fn connect(path: &Path, flags: OpenFlags, lock: Option<WriterLock>) -> Result<Self> {
+    fn connect(path: &Path, lock: Option<WriterLock>) -> Result<Self> {
+        // With write access, where there is any, SQLite can undo a write that a kill cut short.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
         // To SQLite, `:memory:` and `file:…` are not file names unless they follow a folder.
         let connection =
             Connection::open_with_flags(Path::new(".").join(path), flags).in_file(path)?;
         connection.busy_timeout(Duration::from_secs(120)).in_file(path)?;
         connection.set_prepared_statement_cache_capacity(32);
-        Ok(Self { connection, path: path.to_owned(), _lock: lock })
+        Ok(Self {
+            connection,
+            path: path.to_owned(),
+            known_conditions: RefCell::default(),
+            _lock: lock,
+        })
     }
 
     /// The file's format, or 0 when it is empty.

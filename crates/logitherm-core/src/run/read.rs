@@ -1,5 +1,7 @@
 //! Reading a run. Each query is short, so that a job that is writing never waits long.
 
+use std::collections::HashSet;
+
 use rusqlite::{Params, Row};
 use serde_json::{Map, Value};
 
@@ -10,6 +12,7 @@ use super::{
 };
 use crate::{
     Cell, Cells, Features, Prompt, Result, Sampling, TypedTemperature,
+    groups::group_by,
     input::Origin,
     measures::COLLAPSED,
     source::{Event, Identity, Prepared, Token},
@@ -47,6 +50,11 @@ impl RunFile {
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<T> {
         self.sql(|db| db.prepare_cached(query)?.query_row([key], read))
+    }
+
+    /// A number that changes whenever anything else writes to the run.
+    pub fn revision(&self) -> Result<i64> {
+        self.sql(|db| db.pragma_query_value(None, "data_version", |row| row.get(0)))
     }
 
     pub fn settings(&self) -> Result<Map<String, Value>> {
@@ -98,25 +106,23 @@ impl RunFile {
         self.rows("SELECT key FROM prompts ORDER BY key", [], |row| row.get(0))
     }
 
-    pub fn prompt(&self, key: Key) -> Result<StoredPrompt> {
-        self.row("SELECT * FROM prompts WHERE key = ?", key, |row| {
-            let id: String = row.get("id")?;
+    pub fn prompt(&self, key: Key) -> Result<Prompt> {
+        self.row("SELECT id, prompt, messages, columns FROM prompts WHERE key = ?", key, |row| {
+            let (id, text, messages, Json(columns)): (String, _, Option<Json<_>>, _) =
+                row.try_into()?;
             let place = format!("{}, prompt `{id}`", self.path.display());
-            let columns = json(row, "columns")?.unwrap_or_default();
-            Ok(StoredPrompt {
-                prompt: Prompt {
-                    id,
-                    text: row.get("prompt")?,
-                    messages: json(row, "messages")?,
-                    columns,
-                    place,
-                },
-                prepared: Prepared {
-                    rendered: row.get("rendered")?,
-                    token_ids: json(row, "token_ids")?.unwrap_or_default(),
-                },
-            })
+            Ok(Prompt { id, text, messages: messages.map(|json| json.0), columns, place })
         })
+    }
+
+    pub fn stored_prompt(&self, key: Key) -> Result<StoredPrompt> {
+        let query = "SELECT rendered, token_ids FROM prompts WHERE key = ?";
+        let (rendered, Json(token_ids)) = self.row(query, key, |row| row.try_into())?;
+        Ok(StoredPrompt { prompt: self.prompt(key)?, prepared: Prepared { rendered, token_ids } })
+    }
+
+    pub fn prompt_of(&self, sample: &Sample) -> Result<Option<Prompt>> {
+        sample.prompt.map(|key| self.prompt(key)).transpose()
     }
 
     /// Every sample, in the order of input, condition and number.
@@ -130,13 +136,13 @@ impl RunFile {
     pub fn samples_by_prompt(&self) -> Result<Vec<Vec<Key>>> {
         let query = "SELECT key, prompt FROM samples ORDER BY input_row, condition, sample, id";
         let all: Vec<(Key, Option<Key>)> = self.rows(query, [], |row| row.try_into())?;
-        let groups = crate::jobs::group_by(all.iter().map(|(_, prompt)| *prompt)).into_iter();
+        let groups = group_by(all.iter().map(|(_, prompt)| *prompt)).into_iter();
         Ok(groups.map(|group| group.into_iter().map(|index| all[index].0).collect()).collect())
     }
 
     /// The text of a sample's prompt, or nothing.
     pub fn prompt_text(&self, sample: &Sample) -> Result<String> {
-        sample.prompt.map_or(Ok(String::new()), |key| Ok(self.prompt(key)?.prompt.text))
+        Ok(self.prompt_of(sample)?.unwrap_or_default().text)
     }
 
     pub fn find_sample(&self, id: &str) -> Result<Option<Key>> {
@@ -217,6 +223,19 @@ impl RunFile {
             let (panel, rater, criterion, score, rank, Json(details)) = row.try_into()?;
             Ok(Rating { panel, rater, criterion, score, rank, details })
         })
+    }
+
+    /// The samples that this rater has given at least `count` ratings.
+    pub fn rated_by(&self, panel: &str, rater: &str, count: usize) -> Result<HashSet<Key>> {
+        let query = "SELECT sample FROM ratings WHERE panel = ? AND rater = ? GROUP BY sample HAVING count(*) >= ?";
+        self.rows(query, (panel, rater, count as i64), |row| row.get(0))
+    }
+
+    /// Whether any rating has a value.
+    pub fn is_rated(&self) -> Result<bool> {
+        Ok(self
+            .find("SELECT sample FROM ratings WHERE coalesce(score, rank) IS NOT NULL", [])?
+            .is_some())
     }
 
     pub fn tokens(&self, measurement: Key) -> Result<Vec<Token>> {

@@ -89,7 +89,7 @@ impl RunFile {
                 params![prompt.id, prompt.text, prompt.messages.as_ref().map(Json), prepared.rendered, Json(&prepared.token_ids), Json(&prompt.columns)],
             );
         };
-        let mut known = self.prompt(key)?.prompt;
+        let mut known = self.prompt(key)?;
         if !known.has_same_content(prompt) {
             return Err(self.error(format!(
                 "the id `{}` names another prompt in this run than at {}",
@@ -134,15 +134,24 @@ impl RunFile {
     }
 
     pub fn add_condition(&self, condition: &Condition) -> Result<Key> {
-        let value = condition.temperature.as_ref().map(|typed| typed.value.value());
-        let text = condition.temperature.as_ref().map(ToString::to_string);
-        let (samplers, guard) =
-            (Json(condition.sampling.sampler_cells()), condition.sampling.guard.then_some("{}"));
-        let query = "SELECT key FROM conditions WHERE temperature IS ? AND samplers = ? AND guard IS ? AND reading IS ?";
-        match self.find(query, params![value, samplers, guard, condition.reading])? {
-            Some(key) => Ok(key),
-            None => self.insert("INSERT INTO conditions (temperature, temperature_text, samplers, guard, reading) VALUES (?, ?, ?, ?, ?)", params![value, text, samplers, guard, condition.reading]),
+        let identity = |Condition { temperature, sampling, reading }: &Condition| {
+            let value = temperature.as_ref().map(|typed| typed.value.value());
+            format!("{value:?} {:?} {reading:?}", sampling.flags())
+        };
+        let mut known = self.known_conditions.borrow_mut();
+        if known.is_empty() {
+            known.extend(self.conditions()?.iter().map(|(key, stored)| (identity(stored), *key)));
         }
+        if let Some(&key) = known.get(&identity(condition)) {
+            return Ok(key);
+        }
+        let Condition { temperature, sampling, reading } = condition;
+        let key = self.insert(
+            "INSERT INTO conditions (temperature, temperature_text, samplers, guard, reading) VALUES (?, ?, ?, ?, ?)",
+            params![temperature.as_ref().map(|typed| typed.value.value()), temperature.as_ref().map(ToString::to_string), Json(sampling.sampler_cells()), sampling.guard.then_some("{}"), reading],
+        )?;
+        known.insert(identity(condition), key);
+        Ok(key)
     }
 
     pub fn add_events(&self, sample: Key, events: &[Event]) -> Result<()> {

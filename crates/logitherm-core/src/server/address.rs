@@ -114,8 +114,7 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        let address = self.host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-        self.host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+        crate::is_loopback(&self.host)
     }
 
     /// An endpoint that starts with `/` is one of the server's own, beside `/v1`.

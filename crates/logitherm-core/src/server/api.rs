@@ -99,7 +99,7 @@ impl Api {
                 names.into_iter().find_map(|(name, theirs)| (name == ours).then_some(theirs))
             }
             (Self::Llama | Self::Ollama, "repetition_penalty") => Some("repeat_penalty"),
-            (Self::Llama | Self::Ollama, "typical") => Some("typical_p"),
+            (Self::Llama, "typical") => Some("typical_p"),
             (Self::Llama, "top_nsigma") => Some("top_n_sigma"),
             (_, "top_k" | "min_p" | "repetition_penalty") if is_open => Some(ours),
             (_, "top_p" | "presence_penalty" | "frequency_penalty") => Some(ours),
@@ -206,6 +206,12 @@ impl Api {
             ),
             ("top_logprobs", json!(top), *top > 0 && endpoint != "completions"),
             ("cache_prompt", json!(false), self == Self::Llama && ask.uncached),
+            // It begins no answer for a model that would think first.
+            (
+                "chat_template_kwargs",
+                json!({"enable_thinking": false}),
+                ask.is_begun && self == Self::Llama,
+            ),
             ("continue_final_message", json!(true), ask.is_begun && self != Self::Llama),
             ("add_generation_prompt", json!(false), ask.is_begun && self == Self::Vllm),
         ];

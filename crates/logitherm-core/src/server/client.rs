@@ -20,6 +20,9 @@ const MAX_BACKOFF: f64 = 30.0;
 /// A server that asks for a longer wait than this is better tried again by hand.
 const MAX_WAIT: f64 = 300.0;
 const MESSAGE_LETTERS: usize = 400;
+/// How Ollama and llama-server fail on an answer that has fallen apart. The same seed fails again.
+const BROKEN_ANSWERS: [&str; 3] =
+    ["token repeat limit", "Failed to parse input at pos", "does not match the expected"];
 
 pub(super) struct Client {
     pub address: Address,
@@ -53,7 +56,12 @@ impl Refusal {
     /// Whether other prompts may still be taken.
     pub fn is_of_prompt(&self) -> bool {
         self.mentions(&["context", "too long", "too large", "exceeds the max", "policy"])
+            || is_broken_answer(&self.message)
     }
+}
+
+fn is_broken_answer(message: &str) -> bool {
+    BROKEN_ANSWERS.iter().any(|words| message.contains(words))
 }
 
 enum Attempt<T> {
@@ -223,7 +231,7 @@ impl Client {
                 status,
                 message: "it redirects, and a request never follows; give the final URL".into(),
             })),
-            200 | 408 | 409 | 429 | 500 | 502.. if !is_spent => {
+            200 | 408 | 409 | 429 | 500 | 502.. if !is_spent && !is_broken_answer(&message) => {
                 Attempt::Again(format!("{status}: {message}"), asked_wait(&response, &json))
             }
             _ => Attempt::Done(Err(Refusal { status, message })),

@@ -50,11 +50,11 @@ impl Link {
             )?;
             if !self.settings.dry_run {
                 let count = reply.prompt_tokens.unwrap_or(reply.steps.len().saturating_sub(extra));
-                if reply.steps.len() < count.max(2) {
-                    return Err(self.cannot_score(&format!(
-                        "its reply has {} for {count} tokens",
-                        reply.steps.len()
-                    )));
+                let known = reply.steps.iter().filter(|step| step.logprob.is_some()).count();
+                if reply.steps.len() < count.max(2) || known <= extra {
+                    return Err(
+                        self.cannot_score(&format!("its reply has {known} for {count} tokens"))
+                    );
                 }
                 reply.steps.truncate(count);
                 let start = ids.map_or_else(
@@ -96,6 +96,11 @@ fn text_start(steps: &[Step], prompt: &str, text: &str) -> Option<usize> {
         .strip_suffix(text)
         .map(str::len)
         .or_else(|| Some(whole.find(prompt)? + prompt.len()))?;
+    // Characters may come back damaged, but a text that was cut off has lost letters.
+    let letters = |text: &str| text.bytes().filter(u8::is_ascii_alphanumeric).count();
+    if letters(&whole[before..]) < letters(text) {
+        return None;
+    }
     let mut end = 0;
     pieces().position(|piece| {
         end += piece.len();

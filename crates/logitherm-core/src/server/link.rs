@@ -1,5 +1,7 @@
 //! A server once it is known: what it is, and what its logprobs are.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::Value;
 
 use super::{
@@ -27,6 +29,8 @@ pub(super) struct Link {
     pub journal: Option<Journal>,
     vocabulary: Option<usize>,
     version: Option<String>,
+    /// Mistral and Gemini's compatible interface know no `seed`.
+    refuses_seed: AtomicBool,
 }
 
 impl Link {
@@ -102,11 +106,17 @@ impl Link {
             journal: None,
             vocabulary,
             version,
+            refuses_seed: AtomicBool::new(false),
         })
     }
 
     pub fn ask(&self, ask: &Ask) -> Result<Result<Reply, Refusal>> {
-        let (endpoint, body) = self.api.request(&self.model, ask)?;
+        let (endpoint, mut body) = self.api.request(&self.model, ask)?;
+        if let Some(fields) =
+            body.as_object_mut().filter(|_| self.refuses_seed.load(Ordering::Relaxed))
+        {
+            fields.shift_remove("seed");
+        }
         let bytes = match &ask.input {
             Input::Raw(text) => text.len(),
             Input::Chat(messages) => {
@@ -114,6 +124,12 @@ impl Link {
             }
         };
         let mut reply = self.send(&endpoint, &body, bytes, ask.max_tokens)?;
+        if !body["seed"].is_null()
+            && reply.as_ref().is_err_and(|refusal| refusal.mentions(&["seed"]))
+        {
+            self.refuses_seed.store(true, Ordering::Relaxed);
+            return self.ask(ask);
+        }
         if let Ok(Reply { finish: Some(finish @ Finish::Length), tokens: Some(count), .. }) =
             &mut reply
             && *count < ask.max_tokens
@@ -166,7 +182,13 @@ impl Link {
             }));
         }
         drop(bill);
-        let answer = self.client.post(endpoint, body, |body| Some((read(&body)?, body)))?;
+        let answer = self.client.post(endpoint, body, |mut body| {
+            // Where Ollama cuts off a token that repeats, it sends the text without finishing it.
+            if self.api == Api::Ollama && body["done"] == false {
+                body["done"] = true.into();
+            }
+            Some((read(&body)?, body))
+        })?;
         if let (Some(journal), Ok((_, body))) = (&self.journal, &answer) {
             journal.add(&key(), body)?;
         }
@@ -180,6 +202,7 @@ impl Link {
             vocabulary: self.vocabulary,
             top: self.settings.top_logprobs,
             sums_roughly: matches!(self.api, Api::Llama | Api::Ollama | Api::Compatible),
+            keys_by_text: matches!(self.api, Api::Sglang | Api::Vllm),
         }
     }
 

@@ -171,7 +171,7 @@ impl Link {
     ) -> Result<Result<Passage, String>> {
         let top =
             if interpreter.logprobs == Logprobs::Absent { 0 } else { self.settings.top_logprobs };
-        let reply = match self.ask(&self.translate(request, top)?)? {
+        let mut reply = match self.ask(&self.translate(request, top)?)? {
             Err(refusal) if refusal.is_of_prompt() => {
                 let text = match &request.input {
                     Input::Raw(text) => text,
@@ -185,6 +185,7 @@ impl Link {
             }
             other => other.map_err(|refusal| self.client.refused(refusal))?,
         };
+        reply.stop_at(&request.steering.stop);
         let is_shaped = self.settings.as_deployed
             || self.api == Api::Gemini
             || request.ignore_eos && self.api == Api::Llama;

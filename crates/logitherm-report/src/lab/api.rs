@@ -8,7 +8,7 @@ use std::{
 
 use logitherm_core::{
     Error, Framing, Observer, Result, Texts,
-    jobs::{browse, check, dials, explain, generate, rate, score},
+    jobs::{browse, check, dials, explain, generate, rate, score, view},
     source::Source,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -29,6 +29,7 @@ pub(super) struct Api {
     runs: Vec<PathBuf>,
     submit: SyncSender<(Job, Line)>,
     positions: Arc<Positions>,
+    browser: browse::Browser,
 }
 
 enum Step {
@@ -92,7 +93,13 @@ fn in_scratch<T>(job: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
 
 impl Api {
     pub fn new(model: &str, runs: Vec<PathBuf>, submit: SyncSender<(Job, Line)>) -> Self {
-        Self { model: model.into(), runs, submit, positions: Arc::default() }
+        Self {
+            model: model.into(),
+            runs,
+            submit,
+            positions: Arc::default(),
+            browser: Default::default(),
+        }
     }
 
     /// Where the model has too much to do, the line closes with nothing sent.
@@ -127,8 +134,8 @@ impl Api {
                     json!({"model": self.model, "runs": runs, "features": crate::features(), "desk": dials::Desk::EXAMPLE}),
                 )
             }
-            "samples" => done(browse::list(run()?, &fields.read()?, line)?),
-            "sample" => done(browse::view(run()?, &fields.field::<String>("id")?)?),
+            "samples" => done(self.browser.list(run()?, &fields.read()?, line)?),
+            "sample" => done(view::of_sample(run()?, &fields.field::<String>("id")?)?),
             "sheet" => done(rate::sheet(
                 run()?,
                 &fields.field::<String>("rater")?,
@@ -184,7 +191,7 @@ impl Api {
                         });
                         let (formula, text) =
                             best.ok_or_else(|| Error::Usage("there is no text to score".into()))?;
-                        let mut view = json!(browse::view(run, &text.id)?);
+                        let mut view = json!(view::of_sample(run, &text.id)?);
                         view["formula"] = json!(formula);
                         Ok(view)
                     })

@@ -4,7 +4,7 @@ use std::{sync::mpsc, time::Duration};
 
 use logitherm_core::{
     Error, Observer, Result,
-    jobs::browse,
+    jobs::view,
     source::{Source, Token},
 };
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ struct Watch<'a> {
 impl Observer for Watch<'_> {
     fn token(&self, text: &str, token: &Token) {
         self.line
-            .send(Ok(json!({"text": text, "token_id": token.id, "values": browse::shown(token)})));
+            .send(Ok(json!({"text": text, "token_id": token.id, "values": view::shown(token)})));
     }
 
     fn cancelled(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Who may call. Any web page can make a browser send requests to loopback.
 
 use axum::http::{HeaderMap, StatusCode, header, uri::Authority};
+use logitherm_core::is_loopback;
 
 #[derive(Clone, Copy)]
 pub(super) struct Gate {
@@ -24,11 +25,7 @@ impl Gate {
         };
         let host = text(header::HOST).unwrap_or_default();
         // A name that someone has pointed at loopback would otherwise make their page ours.
-        let is_local = host.parse::<Authority>().is_ok_and(|authority| {
-            let address = authority.host().trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-            authority.host().eq_ignore_ascii_case("localhost")
-                || address.is_ok_and(|address| address.is_loopback())
-        });
+        let is_local = host.parse::<Authority>().is_ok_and(|name| is_loopback(name.host()));
         if !is_local && self.token.is_none() {
             return Err((
                 StatusCode::FORBIDDEN,

@@ -26,7 +26,8 @@ const MAX_WAITING: usize = 256;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A text or a file [default: standard input]. Lines of JSON with `text`, and perhaps `id` and
-    /// `prompt`, each get a line of JSON as they arrive; anything else is one text
+    /// `prompt`, each get a line of JSON as they arrive, as do the rows of a .csv, .tsv or .xlsx
+    /// file; anything else is one text
     #[arg(value_name = "TEXT|FILE")]
     text: Option<String>,
     /// The prompt that the text answers
@@ -82,7 +83,7 @@ impl Arguments {
         let file = self.text.as_deref().filter(|text| *text != "-");
         if let Some(text) = file.filter(|text| !Path::new(text).exists()) {
             let (_, extension) = text.rsplit_once('.').unwrap_or_default();
-            if ["txt", "md", "csv", "tsv", "json", "jsonl", "ndjson"].contains(&extension)
+            if ["txt", "md", "csv", "tsv", "xlsx", "json", "jsonl", "ndjson"].contains(&extension)
                 || text.contains('/') && !text.contains(char::is_whitespace)
             {
                 return Err(Error::File {
@@ -92,6 +93,16 @@ impl Arguments {
                 });
             }
             return self.one(text.to_owned(), console);
+        }
+        let is_table = |name: &&str| {
+            [".csv", ".tsv", ".xlsx"].iter().any(|end| name.to_lowercase().ends_with(end))
+        };
+        if let Some(table) = file.filter(is_table) {
+            let mut items =
+                Item::read(Path::new(table), self.prompt.as_deref(), console)?.into_iter();
+            let next = || Ok(items.by_ref().take(MAX_WAITING).collect());
+            return console
+                .with_source(&self.source(), |source| self.answer(source, next, console));
         }
         let (mut input, mut start) = (Input::open(file)?, Vec::new());
         while start.trim_ascii().is_empty() && input.read(&mut start, false)? {}
@@ -159,28 +170,32 @@ impl Arguments {
                 }
             }
         });
-        console.with_source(&self.source(), |source| self.answer(source, &name, &lines, console))
+        let next = || {
+            let first = loop {
+                match lines.recv_timeout(Duration::from_millis(200)) {
+                    Ok(line) => break line,
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(Vec::new()),
+                    Err(_) if console.cancelled() => return Err(Error::Cancelled),
+                    Err(_) => {}
+                }
+            };
+            let waiting = [first].into_iter().chain(lines.try_iter().take(MAX_WAITING));
+            Ok(waiting
+                .map(|line| line.and_then(|(number, bytes)| self.item(&name, number, &bytes)))
+                .collect())
+        };
+        console.with_source(&self.source(), |source| self.answer(source, next, console))
     }
 
+    /// Answers the items that `next` brings, until it brings none.
     fn answer(
         &self,
         source: &mut dyn Source,
-        name: &str,
-        lines: &mpsc::Receiver<Result<(usize, Vec<u8>)>>,
+        mut next: impl FnMut() -> Result<Vec<Result<Item>>>,
         console: &Console,
     ) -> Result<u8> {
         let (mut all, mut collapsed, mut first_error) = (Vec::<Value>::new(), false, None);
-        loop {
-            let first = match lines.recv_timeout(Duration::from_millis(200)) {
-                Ok(line) => line,
-                Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                Err(_) if console.cancelled() => return Err(Error::Cancelled),
-                Err(_) => continue,
-            };
-            let waiting = [first].into_iter().chain(lines.try_iter().take(MAX_WAITING));
-            let items: Vec<Result<Item>> = waiting
-                .map(|line| line.and_then(|(number, bytes)| self.item(name, number, &bytes)))
-                .collect();
+        while let Some(items) = Some(next()?).filter(|items| !items.is_empty()) {
             let readable: Vec<Item> = items.iter().flatten().cloned().collect();
             let mut verdicts = check::run(source, &readable, &self.framing, console)?.into_iter();
             for verdict in items

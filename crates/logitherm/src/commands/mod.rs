@@ -4,6 +4,7 @@ mod asking;
 mod audit;
 mod check;
 mod cliff;
+mod completions;
 mod dials;
 mod evaluate;
 mod explain;
@@ -54,6 +55,8 @@ pub enum Command {
     Serve(serve::Arguments),
     /// Join the shards of a run
     Merge(merge::Arguments),
+    /// Print the script that completes commands and flags in a shell
+    Completions(completions::Arguments),
 }
 
 impl Command {
@@ -75,6 +78,7 @@ impl Command {
             Self::Serve(arguments) => arguments.run(console),
             Self::Export(arguments) => arguments.run(console),
             Self::Merge(arguments) => arguments.run(console),
+            Self::Completions(arguments) => arguments.run(console),
         };
         done.map(|()| 0)
     }

@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A run, whose own model is then the default; or texts: one a line, or CSV, TSV, JSON or JSONL
+    /// A run, whose own model is then the default; or texts: one a line, or CSV, TSV, JSON, JSONL or .xlsx
     /// with `text` and perhaps `id`, `prompt`, `prompt_id` and `temperature`; or -; or saved
     /// chat replies with logprobs; or logits as .npy or safetensors
     #[arg(value_name = "TEXTS|RUN")]
@@ -42,7 +42,11 @@ impl Arguments {
                     "saved logits are measured as they are, with no model".into(),
                 ));
             }
-            let (mut saved, texts) = score::Saved::logits(&input, token_ids.as_deref())?;
+            let (mut saved, texts) = score::Saved::logits(
+                &input,
+                token_ids.as_deref(),
+                source.server.reporting.vocabulary,
+            )?;
             return console
                 .show(&score::of_texts(&mut saved, &texts, &settings, output, console)?, describe);
         }

@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A text file with one prompt a line, a CSV, TSV, JSON or JSONL file with a `prompt` or
+    /// A text file with one prompt a line, a CSV, TSV, JSON, JSONL or .xlsx file with a `prompt` or
     /// `messages` field, or - for standard input [default: four built-in prompts]
     prompts: Option<PathBuf>,
     /// The run file. If it exists, only what it lacks is generated [default: under runs/]

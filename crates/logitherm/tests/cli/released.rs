@@ -8,7 +8,7 @@ const RUN: &[u8] = include_bytes!("../released/format-1.db");
 const TABLES: &str = include_str!("../released/format-1.jsonl");
 
 #[test]
-fn a_run_of_format_1_gives_the_same_tables_and_takes_new_work() {
+fn a_run_of_format_1_gives_the_same_tables_and_takes_new_measurements() {
     let sandbox = Sandbox::new();
     sandbox.write("old.db", RUN);
     sandbox.json("merge old.db -o copy.db");
@@ -19,7 +19,7 @@ fn a_run_of_format_1_gives_the_same_tables_and_takes_new_work() {
     for job in ["score old.db -m model", "evaluate old.db", "report old.db"] {
         sandbox.json(job);
     }
-    let sweep = "sweep -m model --limit 1 -t 9 --head 3 --max-tokens 3 -o old.db";
-    sandbox.json(&format!("{sweep} -n 2"));
-    sandbox.fails(&format!("{sweep} -n 2 --guard"), 1, &["another version of the guard"]);
+    assert!(sandbox.rows("old.db")[0].get("creativity").is_some());
+    let sweep = "sweep -m model --limit 1 -t 9 --head 3 --max-tokens 3 -n 2 -o old.db";
+    sandbox.fails(sweep, 1, &["numerics was 1 and is now 2"]);
 }

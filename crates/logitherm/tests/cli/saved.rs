@@ -29,19 +29,52 @@ fn saved_replies_are_bounded_and_a_sentinel_is_never_averaged() {
     sandbox.fails("score replies.jsonl --logprobs after", 1, &["line 1", "-t"]);
 }
 
+/// Rows of logits for `texts` texts, and arrays of whole numbers with one for each row.
+fn save(sandbox: &Sandbox, texts: usize, rows: &[&[f64]], arrays: &[(&str, &[i64])]) {
+    let mut data: Vec<u8> = rows.concat().into_iter().flat_map(f64::to_le_bytes).collect();
+    let shape = [texts, rows.len() / texts, rows[0].len()];
+    let mut header =
+        json!({"logits": {"dtype": "F64", "shape": shape, "data_offsets": [0, data.len()]}});
+    for (name, values) in arrays {
+        let start = data.len();
+        data.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+        header[name] =
+            json!({"dtype": "I64", "shape": shape[..2], "data_offsets": [start, data.len()]});
+    }
+    let header = header.to_string();
+    sandbox
+        .write("l.safetensors", [&header.len().to_le_bytes(), header.as_bytes(), &data].concat());
+}
+
+#[test]
+fn padding_is_never_scored() {
+    let sandbox = Sandbox::new();
+    let rows =
+        [-1.0, -2.0, -3.0, -9.0, -9.0].map(|logprob: f64| [logprob, (-logprob.exp()).ln_1p()]);
+    let rows: Vec<&[f64]> = rows.iter().chain(&rows).map(|row| &row[..]).collect();
+    let mask = [1, 1, 1, 1, 0, 1, 1, 1, 1, 1];
+    save(&sandbox, 2, &rows, &[("input_ids", &[0; 10]), ("attention_mask", &mask)]);
+    sandbox.json("score l.safetensors -o run.db");
+    let rows = sandbox.rows("run.db");
+    assert_eq!(column(&rows, "tokens"), [3, 4]);
+    assert!((rows[0]["perplexity"].as_f64().unwrap() - 7.389056).abs() < 1e-5);
+}
+
+#[test]
+fn spare_rows_past_the_vocabulary_are_left_out() {
+    let sandbox = Sandbox::new();
+    save(&sandbox, 1, &[&[4.0, 2.0, 0.0, 0.0, 0.0, 0.0][..]; 4], &[("token_ids", &[0, 1, 2, 3])]);
+    sandbox.json("score l.safetensors -t 2 --vocabulary 4 -o run.db");
+    let logprobs = column(&sandbox.rows("run.db --table tokens"), "logprob_q");
+    for (at, q) in [0.610296, 0.224515, 0.082595, 0.082595].into_iter().enumerate() {
+        assert!((logprobs[at].as_f64().unwrap().exp() - q).abs() < 1e-6);
+    }
+}
+
 #[test]
 fn saved_logits_are_exact_and_input_ids_are_shifted() {
     let sandbox = Sandbox::new();
-    let header = json!({
-        "logits": {"dtype": "F64", "shape": [2, 3, 5], "data_offsets": [0, 240]},
-        "input_ids": {"dtype": "I64", "shape": [2, 3], "data_offsets": [240, 288]},
-    })
-    .to_string();
-    let logits = LOGITS.repeat(6).into_iter().flat_map(f64::to_le_bytes);
-    let data: Vec<u8> =
-        logits.chain([4i64, 0, 1, 4, 2, 3].into_iter().flat_map(i64::to_le_bytes)).collect();
-    sandbox
-        .write("l.safetensors", [&header.len().to_le_bytes(), header.as_bytes(), &data].concat());
+    save(&sandbox, 2, &[&LOGITS[..]; 6], &[("input_ids", &[4, 0, 1, 4, 2, 3])]);
     sandbox.json("score l.safetensors -t 0.8 -o run.db");
     let tokens = sandbox.rows("run.db --table tokens");
     assert_eq!(column(&tokens, "rank"), [1, 2, 3, 4]);

@@ -29,7 +29,7 @@ pub fn chat(text: &str, entries: Option<Vec<Value>>) -> Value {
     json!({"choices": [{"message": {"content": text}, "logprobs": logprobs, "finish_reason": "stop"}], "system_fingerprint": "v1"})
 }
 
-fn colours(request: &Request, is_tempered: bool) -> Response {
+pub fn colours(request: &Request, is_tempered: bool) -> Response {
     let temperature = request.body["temperature"].as_f64().filter(|_| is_tempered).unwrap_or(1.0);
     let entries =
         request.body["top_logprobs"].as_u64().map(|top| vec![entry(temperature, top as usize); 2]);
@@ -37,7 +37,7 @@ fn colours(request: &Request, is_tempered: bool) -> Response {
 }
 
 /// An OpenAI-compatible server whose one model is `owned_by` its kind.
-fn serve(
+pub fn serve(
     owner: &'static str,
     answer: impl Fn(&Request) -> Response + Send + Sync + 'static,
 ) -> Mock {

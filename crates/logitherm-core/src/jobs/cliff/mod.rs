@@ -15,12 +15,13 @@ use serde_json::{Map, json};
 pub use site::{Rung, Site};
 
 use super::{
-    Writing, group_by,
+    Writing,
     recorder::{Definition, Recorder, Setting, Slot, Tally},
 };
 use crate::{
     Cell, Error, Observer, Prompts, Result, SamplerLists, Sampling, Temperature, Unit,
     error::require,
+    groups::group_by,
     measures::{COLLAPSE_KIND, COLLAPSED},
     source::Source,
 };
@@ -147,10 +148,7 @@ pub fn run(
         range[0],
         if settings.range.is_empty() { range[1].min(source.hottest()) } else { range[1] },
     ];
-    let schemas = chosen
-        .iter()
-        .map(|prompt| site::schema_of(prompt, folder, observer))
-        .collect::<Result<Vec<_>>>()?;
+    let schemas = site::schemas_of(chosen, folder, observer)?;
     let definition = Definition {
         binding: Map::from_iter([("job".to_owned(), json!("cliff"))]),
         naming: json!([range, sampling]),

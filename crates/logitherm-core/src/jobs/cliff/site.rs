@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{Edges, Observation, search::LADDER};
 use crate::{
     Error, Observer, Prompt, Result, Sampling, Schema,
+    groups::group_by,
     input::same_name,
-    jobs::group_by,
     stats::{defined, mean},
 };
 
@@ -52,11 +52,21 @@ pub(super) fn name_of(prompt: &Prompt) -> Option<String> {
 }
 
 /// A schema is JSON, in place or as text, or the name of a file in `folder`.
-pub(super) fn schema_of(
-    prompt: &Prompt,
+pub(super) fn schemas_of(
+    prompts: &[Prompt],
     folder: &Path,
     observer: &dyn Observer,
-) -> Result<Option<Schema>> {
+) -> Result<Vec<Option<Schema>>> {
+    let mut schemas = vec![None; prompts.len()];
+    // A site's prompts all name the same one, which is compiled once.
+    for same in group_by(prompts.iter().map(|prompt| Some(column(prompt, "schema")))) {
+        let schema = schema_of(&prompts[same[0]], folder, observer)?;
+        same.into_iter().for_each(|index| schemas[index].clone_from(&schema));
+    }
+    Ok(schemas)
+}
+
+fn schema_of(prompt: &Prompt, folder: &Path, observer: &dyn Observer) -> Result<Option<Schema>> {
     let wrong = |cause: String| Error::item(&prompt.place, cause);
     let schema = column(prompt, "schema").map(|value| match value {
         Value::String(text) if text.trim_start().starts_with('{') => Schema::new(

@@ -2,7 +2,7 @@
 
 use super::{estimate::Scored, menu::Menu};
 use crate::{
-    Error, Feature, Observer, Prompts, Result, Temperature,
+    Feature, Observer, Prompts, Result, Temperature,
     jobs::recorder::Recorder,
     observer::Quiet,
     source::{Gauge, Scoring, Source, Token, in_order},
@@ -35,7 +35,7 @@ impl Comparer<'_> {
         };
         let start =
             |output: usize| &outputs[output].1[..outputs[output].1.len().min(COMPARED_TOKENS)];
-        if let Err(Error::Unsupported(_)) = source.spell("") {
+        if source.as_local().is_err() {
             return Ok(None);
         }
         let active =

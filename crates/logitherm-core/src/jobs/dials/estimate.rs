@@ -65,11 +65,12 @@ impl Split {
         let low = between.low.unwrap_or(value).min(value * (1.0 - unseen)).max(0.0);
         let high = between.high.unwrap_or(value).max(value + (ceiling - value) * unseen);
         let added = |z: usize| {
-            let own = || outputs.iter().filter(move |output| output.reading == z);
+            let own: Vec<&Scored> = outputs.iter().filter(|output| output.reading == z).collect();
             // Of two twins, only the lighter is the one that adds nothing.
             let heavier = (0..prior.len()).filter(|&other| (prior[other], z) > (prior[z], other));
-            let lead = |other: usize| mean(own().map(|y| y.likelihoods[z] - y.likelihoods[other]));
-            own().next().map(|_| heavier.map(lead).fold(f64::INFINITY, f64::min))
+            let lead =
+                |other: usize| mean(own.iter().map(|y| y.likelihoods[z] - y.likelihoods[other]));
+            own.first().map(|_| heavier.map(lead).fold(f64::INFINITY, f64::min))
         };
         let [value, low, high] = [value, low, high].map(Some);
         let added = (0..prior.len()).map(added).collect();

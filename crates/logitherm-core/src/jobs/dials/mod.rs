@@ -4,13 +4,15 @@ mod compare;
 mod desk;
 mod dial;
 mod estimate;
+mod exact;
 mod menu;
 mod model;
 mod propose;
 mod readings;
 
-pub use desk::{Desk, DeskOutcome, DeskOutput, DeskReading, Draw, OneDial, Variety, on_desk};
+pub use desk::Desk;
 pub use estimate::Split;
+pub use exact::{DeskOutcome, DeskOutput, DeskReading, Draw, OneDial, Variety, on_desk};
 pub use model::{Outcome, Output, Settings, Written, run};
 pub use readings::Reading;
 use serde::{Deserialize, Serialize};

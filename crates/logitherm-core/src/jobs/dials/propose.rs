@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use crate::{
     Error, Feature, Observer, Result, Samplers, Temperature,
-    jobs::{Writing, group_by},
+    groups::group_by,
+    jobs::Writing,
     source::{
         Choice, Finish, Gauge, Generation, Input, Passage, Scoring, Source, Steering, in_order,
     },
@@ -222,6 +223,10 @@ impl<'a> Proposer<'a> {
             other => other?,
         };
         self.tokens += passages.iter().map(|passage| passage.tokens.len()).sum::<usize>();
+        let mut tokens = passages.iter().flat_map(|passage| &passage.tokens);
+        if tokens.any(|token| token.features[Feature::LogprobP].is_nan()) {
+            return Ok(None);
+        }
         let weight = |passage: &Passage| {
             libm::exp(passage.tokens.iter().map(|token| token.features[Feature::LogprobP]).sum())
                 .max(f64::MIN_POSITIVE)

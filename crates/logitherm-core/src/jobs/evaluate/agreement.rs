@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Study, ratings::Mark};
+use super::{Study, consensus::spread, ratings::Mark};
 use crate::{
     Estimate,
     stats::{Bootstrap, Ranked, mean},
@@ -59,7 +59,8 @@ impl Study<'_> {
     fn among_raters(&self, bootstrap: &Bootstrap, counts: impl Fn(&Mark) -> bool) -> Estimate {
         let by_rater = self.ratings.by_rater(&self.groups, counts);
         let pairs = by_rater.iter().zip(&self.groups).map(|(raters, group)| {
-            let raters = &raters[..raters.len().min(MAX_RATERS)];
+            let raters: &Vec<_> =
+                &raters.iter().take(MAX_RATERS).map(|sheet| spread(sheet, group.len())).collect();
             let pairs =
                 (0..raters.len()).flat_map(|a| (0..a).map(move |b| [&raters[a][..], &raters[b]]));
             let ranked = pairs.map(|columns| Ranked::by_place(group, columns));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Contender, Kind, headline::Trial, rows::TEMPERATURE};
+use super::{Contender, Kind, headline::Trial, predictors::TEMPERATURE};
 use crate::{
     Cell, Estimate,
     stats::{Bootstrap, Groups, Ranked, defined, mean},

@@ -65,7 +65,7 @@ fn agreement(
 
 fn temperature(headline: &Headline, controls: &TemperatureControls) -> Vec<String> {
     let alone = controls.alone.as_ref().map(|alone| {
-        let knowing = if alone.name == super::rows::HOTTEST { "which text is hottest" } else { "the temperature" };
+        let knowing = if alone.name == super::predictors::HOTTEST { "which text is hottest" } else { "the temperature" };
         let (name, rho, lead) = (&headline.name, alone.rho, alone.lead);
         let has_result = headline.rho.value > rho.value.map(|control| control / 2.0);
         let explained = if has_result { "result" } else { "ratings" };

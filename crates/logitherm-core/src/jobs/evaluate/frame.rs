@@ -27,18 +27,18 @@ pub(in crate::jobs) struct Frame {
     /// The fixed columns come first, in their usual order.
     pub columns: Vec<Column>,
     places: HashMap<String, usize>,
-    texts: usize,
+    /// Every column has a cell for each of these.
+    pub samples: Vec<Key>,
 }
 
 impl Frame {
-    pub fn read(run: &RunFile, samples: &[Key], observer: &dyn Observer) -> Result<Self> {
-        let (table, mut frame) = (
-            SampleTable::new(run)?,
-            Self { columns: Vec::new(), places: HashMap::new(), texts: samples.len() },
-        );
-        for (text, &key) in samples.iter().enumerate() {
+    pub fn read(run: &RunFile, observer: &dyn Observer) -> Result<Self> {
+        let samples = run.sample_keys()?;
+        let (table, mut frame) =
+            (SampleTable::new(run)?, Self { columns: Vec::new(), places: HashMap::new(), samples });
+        for text in 0..frame.samples.len() {
             observer.check()?;
-            let row = table.row(key)?;
+            let row = table.row(frame.samples[text])?;
             for (index, (name, cell)) in row.cells.0.into_iter().enumerate() {
                 let provenance = match index {
                     _ if index < row.first_measure => Provenance::Fixed,
@@ -69,7 +69,7 @@ impl Frame {
             self.columns.push(Column {
                 name: name.clone(),
                 provenance,
-                cells: vec![Cell::Null; self.texts],
+                cells: vec![Cell::Null; self.samples.len()],
             });
             self.columns.len() - 1
         })
@@ -98,7 +98,7 @@ impl Frame {
                 self.columns[place].cells[text] = value.into();
             }
         }
-        match self.texts - seen.len() {
+        match self.samples.len() - seen.len() {
             0 => {}
             _ if seen.is_empty() => {
                 return Err(Error::file(path, "none of its ids names a sample of the run"));

@@ -3,7 +3,7 @@
 use logitherm_math::RandomStream;
 use serde::Serialize;
 
-use super::{Kind, Study, TemperatureControls, rows::Signed};
+use super::{Kind, Study, TemperatureControls, predictors::Signed};
 use crate::{
     Estimate,
     stats::{Bootstrap, Groups, Ranked, defined, mean},

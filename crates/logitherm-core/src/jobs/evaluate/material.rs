@@ -4,23 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{
     Combine, Kind, MAX_RESAMPLES, MAX_SPLITS, Outcome, Settings, Split, Study, frame::Frame,
-    ratings::Ratings, rows::Predictor,
+    predictors::Predictor, ratings::Ratings,
 };
 use crate::{
     Cell, Observer, Result,
     creativity::{BUILT_IN, FORMULA, UNCALIBRATED},
     error::require,
-    jobs::group_by,
-    run::{Key, RunFile},
+    groups::group_by,
+    run::RunFile,
     stats::{Groups, midranks},
 };
 
 const MAX_RANKED_RATERS: usize = 12;
 
 pub(in crate::jobs) struct Material<'a> {
-    /// Every column has a value for each of these.
-    pub samples: Vec<Key>,
-    frame: Frame,
+    pub frame: Frame,
     ratings: Ratings,
     predictors: Vec<Predictor>,
     /// Those that are rated, and pass the filters.
@@ -30,13 +28,20 @@ pub(in crate::jobs) struct Material<'a> {
 
 impl<'a> Material<'a> {
     pub fn gather(run: &RunFile, settings: &'a Settings, observer: &dyn Observer) -> Result<Self> {
+        Self::over(Frame::read(run, observer)?, run, settings, observer)
+    }
+
+    pub fn over(
+        mut frame: Frame,
+        run: &RunFile,
+        settings: &'a Settings,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         require(
             (1..=MAX_RESAMPLES).contains(&settings.resamples),
             format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
         )?;
-        let samples = run.sample_keys()?;
-        let mut frame = Frame::read(run, &samples, observer)?;
-        let ratings = Ratings::gather(run, &samples, &frame.names(), settings, observer)?;
+        let ratings = Ratings::gather(run, &frame.samples, &frame.names(), settings, observer)?;
         settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
         let is_own = |cell: &Cell| matches!(cell, Cell::Text(name) if name != BUILT_IN && name != UNCALIBRATED);
         if frame.column(FORMULA).is_ok_and(|column| column.cells.iter().any(is_own)) {
@@ -50,12 +55,12 @@ impl<'a> Material<'a> {
             fixed.ok_or(crate::Error::Usage(cause))?.is_fixed = true;
         }
         let mut texts: Vec<usize> =
-            (0..samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
+            (0..frame.samples.len()).filter(|&text| !ratings.marks[text].is_empty()).collect();
         for filter in &settings.filters {
             filter.apply(&frame, &mut texts)?;
             require(!texts.is_empty(), format!("no rated text is left after '{filter}'"))?;
         }
-        Ok(Self { samples, frame, ratings, predictors, texts, settings })
+        Ok(Self { frame, ratings, predictors, texts, settings })
     }
 
     fn study(&self, texts: &[usize]) -> Study<'_> {

@@ -2,12 +2,14 @@
 //! quality from one that only notices gibberish.
 
 mod agreement;
+mod consensus;
 mod controls;
 mod filter;
 mod findings;
 pub(super) mod frame;
 mod headline;
 mod material;
+mod predictors;
 mod ratings;
 mod rows;
 
@@ -17,11 +19,12 @@ pub use agreement::Agreement;
 pub use controls::{PairAccuracy, TemperatureControls, WithinTemperature};
 pub use filter::Filter;
 pub use headline::{Contender, Headline};
-pub use rows::{Kind, Row};
+pub use predictors::Kind;
+pub use rows::Row;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::material::Material;
-use self::{ratings::Ratings, rows::Predictor};
+use self::{predictors::Predictor, ratings::Ratings};
 use crate::{
     Cell, Observer, Result,
     run::RunFile,
@@ -177,7 +180,7 @@ impl<'a> Study<'a> {
         groups.iter_mut().for_each(|group| group.retain(|&text| !target[text].is_nan()));
         groups.retain(|group| !group.is_empty());
         let mut predictors = predictors.to_vec();
-        predictors.extend(rows::temperature_controls(&predictors, &groups, &target));
+        predictors.extend(predictors::temperature_controls(&predictors, &groups, &target));
         Self { groups, target, predictors, ratings, settings }
     }
 

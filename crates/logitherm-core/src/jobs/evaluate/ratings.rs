@@ -1,15 +1,14 @@
-//! Ratings from the run and from files, and how they become one number for each text.
+//! Ratings from the run and from files.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Combine, Settings};
+use super::Settings;
 use crate::{
     Error, Observer, Result,
     error::require,
     input::{RunColumns, read_ratings},
     jobs::blind,
     run::{Key, Rating, RunFile},
-    stats::{Groups, mean, midranks, round_off},
 };
 
 type SampleRating = (Key, Rating);
@@ -22,7 +21,7 @@ pub(super) struct Mark {
     pub rater_name: String,
     pub criterion: String,
     /// Higher is better, so a rank is negated.
-    value: f64,
+    pub value: f64,
     is_rank: bool,
     /// Whether it is by a chosen panel, on a chosen criterion, and both.
     pub by_chosen_panel: bool,
@@ -197,119 +196,9 @@ impl Ratings {
             .len()
     }
 
-    fn mixes_scores_and_ranks(&self, counts: impl Fn(&Mark) -> bool) -> bool {
+    pub fn mixes_scores_and_ranks(&self, counts: impl Fn(&Mark) -> bool) -> bool {
         [true, false].iter().all(|&kind| {
             self.marks.iter().flatten().any(|mark| counts(mark) && mark.is_rank == kind)
         })
     }
-
-    /// The marks that count within one group, by rater and criterion, as (place in group, value).
-    fn sheets<'a>(
-        &'a self,
-        group: &[usize],
-        counts: &impl Fn(&Mark) -> bool,
-        as_ranks: bool,
-    ) -> BTreeMap<(usize, &'a str), Vec<(usize, f64)>> {
-        let mut sheets = BTreeMap::<_, Vec<_>>::new();
-        for (place, &text) in group.iter().enumerate() {
-            for mark in self.marks[text].iter().filter(|mark| counts(mark)) {
-                sheets
-                    .entry((mark.rater, mark.criterion.as_str()))
-                    .or_default()
-                    .push((place, mark.value));
-            }
-        }
-        for sheet in sheets.values_mut().filter(|_| as_ranks) {
-            let (ranks, size) = (
-                midranks(&sheet.iter().map(|entry| entry.1).collect::<Vec<_>>()),
-                sheet.len() as f64,
-            );
-            sheet.iter_mut().zip(ranks).for_each(|(entry, rank)| entry.1 = rank / (size + 1.0));
-        }
-        sheets
-    }
-
-    /// For each group, each rater's mean over the criteria of each of its texts.
-    pub fn by_rater(&self, groups: &Groups, counts: impl Fn(&Mark) -> bool) -> Vec<Vec<Vec<f64>>> {
-        let as_ranks = self.mixes_scores_and_ranks(&counts);
-        let of_group = |group: &Vec<usize>| {
-            let mut raters =
-                average(self.sheets(group, &counts, as_ranks), group.len(), |&(rater, _)| rater);
-            raters.iter_mut().flatten().for_each(|value| *value = round_off(*value));
-            raters
-        };
-        groups.iter().map(of_group).collect()
-    }
-
-    /// One number for each text, from the marks that count. NaN where none does.
-    pub fn consensus(
-        &self,
-        groups: &Groups,
-        combine: Combine,
-        counts: impl Fn(&Mark) -> bool,
-    ) -> Vec<f64> {
-        let values: Vec<Vec<f64>> = match combine {
-            Combine::Mean => {
-                let as_ranks = self.mixes_scores_and_ranks(&counts);
-                let of_group = |group: &Vec<usize>| {
-                    let by_criterion = average(
-                        self.sheets(group, &counts, as_ranks),
-                        group.len(),
-                        |&(_, criterion)| criterion,
-                    );
-                    (0..group.len())
-                        .map(|place| {
-                            round_off(mean(by_criterion.iter().map(|values| values[place])))
-                        })
-                        .collect()
-                };
-                groups.iter().map(of_group).collect()
-            }
-            Combine::Majority => self
-                .by_rater(groups, counts)
-                .iter()
-                .zip(groups)
-                .map(|(raters, group)| majority(raters, group.len()))
-                .collect(),
-        };
-        let mut column = vec![f64::NAN; self.marks.len()];
-        groups
-            .iter()
-            .flatten()
-            .zip(values.concat())
-            .for_each(|(&text, value)| column[text] = value);
-        column
-    }
-}
-
-/// For each value of `key`, the mean of its sheets at each of `size` places.
-fn average<Sheet, K: Ord>(
-    sheets: BTreeMap<Sheet, Vec<(usize, f64)>>,
-    size: usize,
-    key: impl Fn(&Sheet) -> K,
-) -> Vec<Vec<f64>> {
-    let mut sums = BTreeMap::new();
-    for (name, sheet) in sheets {
-        let sums = sums.entry(key(&name)).or_insert_with(|| vec![[0.0; 2]; size]);
-        sheet.into_iter().for_each(|(place, value)| {
-            sums[place] = [sums[place][0] + value, sums[place][1] + 1.0]
-        });
-    }
-    sums.into_values()
-        .map(|sums| sums.into_iter().map(|[sum, count]| sum / count).collect())
-        .collect()
-}
-
-/// The pairs that each text wins less those that it loses, where more raters decide each pair.
-fn majority(raters: &[Vec<f64>], size: usize) -> Vec<f64> {
-    let votes = |a: usize, b: usize| {
-        raters
-            .iter()
-            .filter_map(|values| values[a].partial_cmp(&values[b]))
-            .map(|order| order as i32)
-            .sum::<i32>()
-    };
-    let is_rated = |place: usize| raters.iter().any(|values| !values[place].is_nan());
-    let record = |place| (0..size).map(|other| f64::from(votes(place, other).signum())).sum();
-    (0..size).map(|place| if is_rated(place) { record(place) } else { f64::NAN }).collect()
 }

@@ -14,7 +14,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use self::tables::{Column, View};
-use crate::{Cell, Error, Observer, Result, error::InFile, output::draft, run::RunFile};
+use crate::{
+    Cell, Error, Observer, Result,
+    error::{InFile, require},
+    output::draft,
+    run::RunFile,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
@@ -91,6 +96,10 @@ pub fn to_file(
 ) -> Result<usize> {
     let run = RunFile::open(run)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    require(
+        settings.format.is_some() || !["xlsx", "xls", "ods"].contains(&&*extension),
+        "an export is CSV, JSONL or Parquet; a spreadsheet opens a .csv file",
+    )?;
     let format = settings.format.unwrap_or(match extension.as_str() {
         "jsonl" | "ndjson" | "json" => Format::Jsonl,
         "parquet" | "pq" => Format::Parquet,

@@ -236,10 +236,10 @@ impl<'a> View<'a> {
             Table::Diversity => {
                 let Some(siblings) = self.siblings.get(&key) else { return Ok(Vec::new()) };
                 let sample = self.run.sample(key)?;
-                let prompt = sample.prompt.map(|key| self.run.prompt(key)).transpose()?;
+                let prompt = self.run.prompt_of(&sample)?;
                 let condition = self.sample_table.condition(sample.condition)?;
                 let fixed = [
-                    prompt.as_ref().map(|stored| &*stored.prompt.id).into(),
+                    prompt.as_ref().map(|prompt| &*prompt.id).into(),
                     condition.temperature.clone().map(Cell::Temperature).into(),
                     Cell::Text(condition.sampling.flags().join(" ").replace("--", "")),
                     siblings.len().into(),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{
     Observer, Result,
     error::InFile,
-    input::read_text,
+    input::{document, read_text},
     source::{Choice, Input, Message},
 };
 
@@ -31,13 +31,15 @@ impl Rubric {
     pub const RANK: &str = include_str!("rank.toml");
 
     pub fn read(path: &Path, observer: &dyn Observer) -> Result<Self> {
-        Self::parse(&read_text(path, observer)?.0).in_file(path)
+        Self::parse(&read_text(path, observer)?).in_file(path)
     }
 
     /// Reads TOML, or JSON with the same fields.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let parsed = match text.trim_start().starts_with('{') {
-            true => serde_json::from_str(text).map_err(|cause| cause.to_string()),
+        let mut lines = text.lines().map(str::trim);
+        let first_line = lines.find(|line| !line.is_empty() && !line.starts_with(['#', '/']));
+        let parsed = match first_line.is_some_and(|line| line.starts_with('{')) {
+            true => document(text),
             false => toml::from_str(text).map_err(|cause| cause.to_string().trim_end().to_owned()),
         };
         let mut rubric: Self = parsed?;

@@ -161,7 +161,7 @@ impl<'a> Appraiser<'a> {
 
     fn case(&self, sample: Key, measurement: Key, source: &dyn Source) -> Result<Case> {
         let sample = self.run.sample(sample)?;
-        let prompt = sample.prompt.map(|key| self.run.prompt(key)).transpose()?;
+        let prompt = self.run.prompt_of(&sample)?;
         // The score depends on the text alone, and a sampler may have spelt it in other tokens.
         let (spelling, mut tokens) = (source.spell(&sample.text)?, self.run.tokens(measurement)?);
         tokens.truncate(spelling.len());
@@ -169,7 +169,7 @@ impl<'a> Appraiser<'a> {
             && tokens.iter().map(|token| token.id).eq(spelling.into_iter().map(Some));
         Ok(Case {
             measurement,
-            prompt: prompt.map(|stored| stored.prompt).unwrap_or_default(),
+            prompt: prompt.unwrap_or_default(),
             text: sample.text,
             tokens: is_usable.then_some(tokens),
         })

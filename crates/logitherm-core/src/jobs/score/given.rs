@@ -6,11 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::{Outcome, PROBE_TEMPERATURE, Settings, Work, complete};
 use crate::{
-    Error, Framing, Observer, Prompt, Result, Texts,
+    Framing, Observer, Prompt, Result, Texts,
     error::require,
+    groups::group_by,
     input::Text,
-    jobs::{default_path, group_by, select},
-    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample, StoredPrompt},
+    jobs::{default_path, select},
+    run::{Condition, EXACT, HEAD, Key, Measurement, RunFile, Sample},
     source::{Gauge, Passage, Scoring, Source},
 };
 
@@ -58,12 +59,7 @@ impl<'a> Given<'a> {
         require(settings.head.len() <= 1, "for texts, --head takes one value")?;
         require(settings.name.is_none(), "--name is for adding a measurement to a run")?;
         let framing = settings.framing.on(source, observer)?;
-        let prepare = |prompt: &Prompt| {
-            let prepared = source
-                .prepare(&framing.input(prompt)?)
-                .map_err(|cause| Error::item(&prompt.place, cause))?;
-            Ok(StoredPrompt { prompt: prompt.clone(), prepared })
-        };
+        let prepare = |prompt| observer.check().and_then(|()| framing.prepare(prompt, source));
         let prompts = texts.prompts.iter().map(prepare).collect::<Result<Vec<_>>>()?;
 
         let mut binding = Map::from_iter([("job".to_owned(), json!("score"))]);

@@ -16,8 +16,7 @@ pub use stored::{is_run, model_of, of_run};
 use self::creative::Appraiser;
 use super::Summary;
 use crate::{
-    Error, Formula, Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature,
-    Unit,
+    Formula, Framing, Observer, Result, Samplers, Shard, Temperature, TypedTemperature, Unit,
     error::require,
     run::{Key, RunFile},
     source::{Batch, Gauge, Passage, Scoring, Source},
@@ -148,7 +147,7 @@ fn complete(
     let outcome = source.score(Batch { requests, done, observer });
     outcome.map_err(|cause| cause.unfinished(&run.path, scored_samples, "texts"))?;
     let (samples, mut reread_tokens, mut creativity) = (work.samples()?, 0, None);
-    if let Err(Error::Unsupported(_)) = source.spell("") {
+    if source.as_local().is_err() {
         require(settings.formula.is_none(), "--formula needs a local model")?;
         observer.notice("`creativity` needs whole distributions, so it is left out; `score RUN -m MODEL` adds it");
     } else if !settings.no_creativity {

@@ -27,6 +27,7 @@ enum Content {
         /// The rows of each text, and the token that follows each row. A negative id is padding.
         positions: usize,
         ids: Option<Vec<i64>>,
+        vocabulary: usize,
     },
 }
 
@@ -73,6 +74,7 @@ impl Saved {
             vocabulary: reporting.vocabulary,
             top,
             sums_roughly: true,
+            keys_by_text: false,
         };
         Ok(Self {
             identity: Identity {
@@ -88,7 +90,12 @@ impl Saved {
 
     /// Logits by position, or by text and position. `ids` has the token that each row predicts. A
     /// safetensors file may hold those itself as `token_ids`, or what the model read as `input_ids`.
-    pub fn logits(path: &Path, ids: Option<&Path>) -> Result<(Self, Texts)> {
+    /// Logits past `vocabulary` only pad the row, and are left out.
+    pub fn logits(
+        path: &Path,
+        ids: Option<&Path>,
+        vocabulary: Option<usize>,
+    ) -> Result<(Self, Texts)> {
         let array = Array::logits(path)?;
         let positions = array.shape.iter().rev().nth(1).map_or(1, |&count| count as usize);
         let fits = |ids: Option<Vec<i64>>| match ids {
@@ -142,29 +149,39 @@ impl Saved {
             path,
             hasher.update_reader(File::open(path).in_file(path)?).in_file(path)?.finalize(),
         );
+        vocabulary.iter().for_each(|size| _ = hasher.update(&size.to_le_bytes()));
         let setup_hash = Some(hasher.update(format!("{ids:?}").as_bytes()).finalize().to_string());
         let texts = Texts::numbered(array.rows / positions, origin);
         let identity = Identity { setup_hash, ..Identity::named("saved-logits".into()) };
         Ok((
             Self {
                 identity,
-                content: Content::Logits { path: path.into(), array, positions, ids },
+                content: Content::Logits {
+                    path: path.into(),
+                    array,
+                    positions,
+                    ids,
+                    vocabulary: vocabulary.unwrap_or(usize::MAX),
+                },
             },
             texts,
         ))
     }
 
     fn passage(&self, text: usize, gauge: Gauge) -> Result<Passage> {
-        let (path, array, positions, ids) = match &self.content {
+        let (path, array, positions, ids, vocabulary) = match &self.content {
             Content::Replies(replies, interpreter) => {
                 return Ok(interpreter.passage(replies[text].clone(), gauge, true));
             }
-            Content::Logits { path, array, positions, ids } => (path, array, positions, ids),
+            Content::Logits { path, array, positions, ids, vocabulary } => {
+                (path, array, positions, ids, *vocabulary)
+            }
         };
         let measure = |(meter, bytes, logits): &mut (Meter, Vec<u8>, Vec<f32>), row: usize| {
             let wrong =
                 |cause: String| Error::item(format!("{}, row {row}", path.display()), cause);
             array.read_row(row, bytes, logits)?;
+            logits.truncate(vocabulary);
             let id = ids.as_ref().map(|ids| ids[row]);
             if let Some(id) = id.filter(|&id| id as usize >= logits.len()) {
                 return Err(wrong(format!(

@@ -8,7 +8,8 @@ use super::{Outcome, Settings, Work, complete};
 use crate::{
     Error, Framing, ModelSettings, Observer, Precision, Result, TypedTemperature,
     error::require,
-    jobs::{group_by, select},
+    groups::group_by,
+    jobs::select,
     run::{EXACT, HEAD, Key, Measurement, RunFile},
     settings::heads_for,
     source::{Gauge, Passage, Scoring, Source},
@@ -110,7 +111,10 @@ impl Stored {
         let gauges: HashMap<Key, Gauge> = gauges.collect();
 
         let fingerprint = source.identity().fingerprint();
-        let is_own_model = run.differences(&fingerprint)?.is_none();
+        // A run from earlier numerics takes no new samples, but its model is still its own.
+        let mut of_model = fingerprint.clone();
+        of_model.shift_remove("numerics");
+        let is_own_model = run.differences(&of_model)?.is_none();
         let names = names(settings, (!is_own_model).then(|| source.identity().short_name()));
         let definition = json!([fingerprint, settings.temperature]);
         let binding =
@@ -141,10 +145,7 @@ impl Stored {
             select(group_by(all.iter().map(|sample| sample.1)), settings.limit, settings.shard)
                 .collect();
         for key in groups.iter().filter_map(|group| all[group[0]].1) {
-            let prompt = run.prompt(key)?.prompt;
-            source
-                .prepare(&framing.input(&prompt)?)
-                .map_err(|cause| Error::item(&prompt.place, cause))?;
+            framing.prepare(&run.prompt(key)?, source)?;
         }
         let samples =
             groups.concat().into_iter().map(|index| (all[index].0, all[index].2)).collect();
@@ -208,8 +209,7 @@ impl Work for Stored {
     fn request(&self, item: usize) -> Result<Scoring> {
         let (key, gauge) = self.samples[item];
         let sample = self.run.sample(key)?;
-        let prompt =
-            sample.prompt.map(|key| self.run.prompt(key)).transpose()?.map(|stored| stored.prompt);
+        let prompt = self.run.prompt_of(&sample)?;
         // A given text has no tokens of its own, only those of the model that first read it.
         let written = self.run.find_measurement(key, EXACT)?.filter(|_| sample.token_ids.is_some());
         let tokens = written.map(|key| self.run.tokens(key)).transpose()?.unwrap_or_default();

@@ -10,13 +10,16 @@ use serde::Serialize;
 pub use trends::Trend;
 
 use super::{
-    browse::View,
+    blind,
     cliff::{Edges, Point},
     evaluate::{self, Material, frame::Frame},
     samples::SampleTable,
+    view::{Shown, View},
 };
 use crate::{
-    Observer, Result, TypedTemperature,
+    Observer, Result, Silent, TypedTemperature,
+    groups::group_by,
+    input::Table,
     measures::COLLAPSE_KIND,
     run::{EXACT, Key, RunFile},
     source::Identity,
@@ -69,19 +72,18 @@ pub fn run(
     observer: &dyn Observer,
 ) -> Result<Survey> {
     let run = RunFile::open(path)?;
-    let by_prompt = run.samples_by_prompt()?;
-    let keys = by_prompt.concat();
+    let (by_prompt, frame) = (run.samples_by_prompt()?, Frame::read(&run, observer)?);
+    let keys = &frame.samples;
     if keys.is_empty() {
         return Err(run.error("it has no samples yet"));
     }
-    let frame = Frame::read(&run, &keys, observer)?;
     let places =
         keys.iter().map(|&key| run.sample(key).map(|sample| (sample.condition, sample.prompt)));
     let places = places.collect::<Result<Vec<_>>>()?;
     let (table, mut conditions) = (SampleTable::new(&run)?, Vec::new());
-    for rows in super::group_by(places.iter().map(|(condition, _)| Some(condition))) {
+    for rows in group_by(places.iter().map(|(condition, _)| Some(condition))) {
         let condition = table.condition(places[rows[0]].0)?;
-        let groups = super::group_by(rows.iter().map(|&row| places[row].1)).into_iter();
+        let groups = group_by(rows.iter().map(|&row| places[row].1)).into_iter();
         conditions.push(Level {
             temperature: condition.temperature.clone(),
             family: condition.family(),
@@ -95,26 +97,21 @@ pub fn run(
     let settings = run.settings()?;
     let is_search = settings.get("job").is_some_and(|job| job == "cliff")
         && conditions.iter().all(|level| level.family == conditions[0].family);
-    let is_rated = !evaluation.ratings.is_empty()
-        || keys.iter().any(|&key| {
-            run.ratings(key)
-                .is_ok_and(|all| all.iter().any(|rating| rating.score.or(rating.rank).is_some()))
-        });
-    let material = is_rated.then(|| Material::gather(&run, evaluation, observer)).transpose()?;
+    let points = || conditions.iter().map(|level| level.point(&frame)).collect();
+    let cliff = is_search.then(|| Edges::of_search(points())).flatten();
+    let (samples, trends) = (keys.len(), trends::features(&run, &frame, &conditions)?);
+    let is_rated = !evaluation.ratings.is_empty() || run.is_rated()?;
+    let material =
+        is_rated.then(|| Material::over(frame, &run, evaluation, observer)).transpose()?;
     let mut survey = Survey {
         name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         models: run.models()?.into_iter().map(|(_, model)| model).collect(),
         prompts: by_prompt.len(),
-        samples: keys.len(),
+        samples,
         findings: Vec::new(),
-        trends: trends::features(&run, &keys, &frame, &conditions)?,
-        cliff: is_search
-            .then(|| Edges::of_search(conditions.iter().map(|level| level.point(&frame)).collect()))
-            .flatten(),
-        ranks: material
-            .iter()
-            .flat_map(|material| trends::ranks(material, &keys, &conditions))
-            .collect(),
+        trends,
+        cliff,
+        ranks: material.iter().flat_map(|material| trends::ranks(material, &conditions)).collect(),
         evaluation: material.map(|material| material.evaluate(observer)).transpose()?,
         shown: choose(&run, &table, &by_prompt, budget, observer)?,
         commands: repeat::commands(&run, &settings, &conditions)?,
@@ -127,8 +124,12 @@ pub fn run(
 
 /// Whether a file of ratings has any for this run.
 pub fn is_rated_by(run: &Path, ratings: &Path) -> bool {
-    let settings = evaluate::Settings { ratings: vec![ratings.into()], ..Default::default() };
-    RunFile::open(run).is_ok_and(|run| Material::gather(&run, &settings, &crate::Silent).is_ok())
+    let (Ok(run), Ok(table)) = (RunFile::open(run), Table::read(ratings, &["id"], &Silent)) else {
+        return false;
+    };
+    let blinded = blind::samples(&run).unwrap_or_default();
+    let mut ids = table.records.into_iter().filter_map(|mut record| record.take_word("id").ok()?);
+    ids.any(|id| blinded.contains_key(&id) || run.find_sample(&id).is_ok_and(|key| key.is_some()))
 }
 
 impl Level {
@@ -175,11 +176,8 @@ fn choose(
             views.push(View::of(run, table, key)?);
         }
         let fits = |view: &View| {
-            let is_bounded = view
-                .values
-                .iter()
-                .flatten()
-                .any(|value| matches!(value, super::browse::Shown::Between(_)));
+            let is_bounded =
+                view.values.iter().flatten().any(|value| matches!(value, Shown::Between(_)));
             let bytes = TOKEN_BYTES
                 * ((1 + usize::from(is_bounded)) * view.tokens.len() + view.events.len() + 8)
                 + 3 * (view.prompt.len() + 2 * view.text.len());

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Level;
-use crate::{Cell, Result, jobs::group_by, run::RunFile};
+use crate::{Cell, Result, groups::group_by, run::RunFile};
 
 pub(super) fn commands(
     run: &RunFile,
@@ -44,7 +44,7 @@ pub(super) fn commands(
         subjects = run
             .prompt_keys()?
             .into_iter()
-            .map(|key| Ok(run.prompt(key)?.prompt.text))
+            .map(|key| Ok(run.prompt(key)?.text))
             .collect::<Result<_>>()?;
     }
     let command = |family: Vec<usize>| {

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Level;
 use crate::{
     Estimate, Feature, Result,
+    diversity::distinct,
     jobs::{
         evaluate::{Material, frame::Frame},
         variety,
@@ -15,6 +16,7 @@ use crate::{
     measures::{COLLAPSED, ENDS},
     run::{Key, RunFile},
     stats::{Bootstrap, defined, mean},
+    words::words,
 };
 
 const RESAMPLES: usize = 1000;
@@ -62,17 +64,14 @@ fn share(values: impl Iterator<Item = f64> + Clone) -> Estimate {
     Estimate { value: defined(share), low, high, chance: 0.0 }
 }
 
-pub(super) fn features(
-    run: &RunFile,
-    keys: &[Key],
-    frame: &Frame,
-    levels: &[Level],
-) -> Result<Vec<Trend>> {
+pub(super) fn features(run: &RunFile, frame: &Frame, levels: &[Level]) -> Result<Vec<Trend>> {
+    let keys = &frame.samples;
     let (rows, mut diversity): (HashMap<Key, usize>, _) =
         (keys.iter().copied().zip(0..).collect(), vec![f64::NAN; keys.len()]);
     for siblings in variety::siblings(run, keys)? {
+        let texts = variety::texts(run, &siblings)?;
         diversity[rows[&siblings[0]]] =
-            variety::among(run, &siblings)?.number(DIVERSITY).unwrap_or(f64::NAN);
+            distinct(&texts.iter().map(|text| words(text)).collect::<Vec<_>>(), 2);
     }
     let numbers = |name: &str| -> Option<Vec<f64>> {
         let cells = frame.column(name).ok().map(|column| column.cells.iter());
@@ -113,15 +112,9 @@ pub(super) fn features(
     Ok(names.into_par_iter().filter_map(trend).collect())
 }
 
-/// `keys` are the samples that the levels count.
-pub(super) fn ranks(material: &Material, keys: &[Key], levels: &[Level]) -> Vec<Trend> {
-    let places: HashMap<Key, usize> = material.samples.iter().copied().zip(0..).collect();
+pub(super) fn ranks(material: &Material, levels: &[Level]) -> Vec<Trend> {
     let bootstraps: Vec<Bootstrap> = levels.iter().map(bootstrap).collect();
     let trend = |(name, ranks): (String, Vec<f64>)| {
-        let ranks: Vec<f64> = keys
-            .iter()
-            .map(|key| places.get(key).map_or(f64::NAN, |&place| ranks[place]))
-            .collect();
         let values = bootstraps.iter().map(|bootstrap| estimate(bootstrap, &ranks)).collect();
         Trend { name, meaning: "mean rank within a prompt".into(), values }
     };

@@ -1,0 +1,125 @@
+//! Rows of cells under a header, from a CSV file or from a sheet.
+
+use std::{collections::HashSet, path::Path};
+
+use serde_json::{Map, Value};
+
+use super::{Record, numbers::parse, same_name, table::limit_rows};
+use crate::{Error, Observer, Result};
+
+pub(super) const MAX_TITLE_ROWS: usize = 50;
+const MAX_CELLS: usize = 16_000_000;
+const FOOTERS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+
+/// Whether a spreadsheet would run this text. Some trim a cell before they look at it. An export
+/// puts `'` before such a cell, and reading takes it off again.
+pub(crate) fn is_formula(text: &str) -> bool {
+    let opens =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    opens && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+pub(super) fn names_a_key(cell: &str, keys: &[&str]) -> bool {
+    keys.iter().any(|key| same_name(cell.trim().trim_matches('"'), key))
+}
+
+pub(super) fn no_header(path: &Path, keys: &[&str]) -> Error {
+    Error::file(path, format!("no header row names a column `{}`", keys.join("` or `")))
+}
+
+/// A short row is filled up to the header's width, so that is what counts.
+pub(super) fn limit_size(path: &Path, rows: usize, columns: usize) -> Result<()> {
+    if rows.saturating_mul(columns) > MAX_CELLS {
+        return Err(Error::file(path, format!("a table has at most {MAX_CELLS} cells; split it")));
+    }
+    limit_rows(path, rows)
+}
+
+/// Takes the header, and then each row below it.
+#[derive(Default)]
+pub(super) struct Grid {
+    /// Up to the last column that has a name.
+    names: Vec<String>,
+    records: Vec<Record>,
+}
+
+impl Grid {
+    pub fn push(&mut self, place: String, cells: &[&str]) -> Result<()> {
+        // Right below a header, dashes are a rule or stand for no unit.
+        let may_be_rule = self.records.is_empty() && self.names.len() > 1;
+        let is_filler = |c: char| c.is_whitespace() || may_be_rule && "-:".contains(c);
+        if self.names.is_empty() {
+            self.names = column_names(cells).map_err(|cause| Error::item(place, cause))?;
+        } else if !cells.iter().all(|cell| cell.chars().all(is_filler)) {
+            self.records.push(self.record(place, cells)?);
+        }
+        Ok(())
+    }
+
+    fn record(&self, place: String, cells: &[&str]) -> Result<Record> {
+        let width = self.names.len();
+        if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+            let cause = format!(
+                "the row has {} cells under a header of {width}; name every column, and put quotes right around a cell that holds the separator",
+                cells.len()
+            );
+            return Err(Error::item(place, cause));
+        }
+        let mut fields = Map::with_capacity(width);
+        for (index, name) in self.names.iter().enumerate() {
+            let value = match cells.get(index) {
+                None | Some(&"") => Value::Null,
+                Some(cell) => {
+                    cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell).into()
+                }
+            };
+            if !name.is_empty() {
+                fields.insert(name.clone(), value);
+            } else if !value.is_null() {
+                fields.insert(format!("column {}", index + 1), value);
+            }
+        }
+        Ok(Record { place, fields })
+    }
+
+    pub fn finish(mut self, observer: &dyn Observer) -> Vec<Record> {
+        while let [above @ .., last] = &self.records[..]
+            && is_footer(last, above)
+        {
+            observer.notice(&format!("{} sums up the rows above, and is left out", last.place));
+            self.records.pop();
+        }
+        self.records
+    }
+}
+
+fn column_names(header: &[&str]) -> Result<Vec<String>, String> {
+    let mut names: Vec<&str> = header.iter().map(|name| name.trim().trim_matches('"')).collect();
+    while names.pop_if(|name| name.is_empty()).is_some() {}
+    let mut seen = HashSet::new();
+    match names.iter().find(|name| !name.is_empty() && !seen.insert(**name)) {
+        Some(name) => Err(format!("the header has two columns named `{name}`")),
+        None => Ok(names.into_iter().map(str::to_owned).collect()),
+    }
+}
+
+/// A row may well be named "total" or "mean", so its numbers must bear that out.
+fn is_footer(row: &Record, above: &[Record]) -> bool {
+    let label = |row: &Record| {
+        let first = row.fields.values().find_map(Value::as_str).unwrap_or_default();
+        FOOTERS.iter().position(|word| same_name(first.trim_end_matches(':'), word))
+    };
+    let Some(kind) = label(row) else { return false };
+    let number = |value: &Value| parse(&value.as_str()?.trim_end_matches('%').into());
+    let mut cells = row.fields.iter().filter(|(_, value)| !value.is_null()).skip(1);
+    let adds_up = |(name, value): (&String, &Value)| {
+        let column = above.iter().filter(|row| label(row).is_none());
+        let column = column.filter_map(|row| number(row.fields.get(name)?));
+        let column: Vec<f64> = column.filter(|value| !value.is_nan()).collect();
+        let is_mean = matches!(FOOTERS[kind], "average" | "mean");
+        let expected = column.iter().sum::<f64>() / if is_mean { column.len() as f64 } else { 1.0 };
+        let is_near = |value: f64| (value - expected).abs() <= 0.02 * expected.abs();
+        column.len() > 1 && number(value).is_some_and(is_near)
+    };
+    cells.clone().all(|(_, value)| number(value).is_some()) && cells.any(adds_up)
+}

@@ -1,0 +1,72 @@
+//! One row of a table, or one object of a list, with the place that it came from.
+
+use std::borrow::Cow;
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+use serde_json::{Map, Value};
+
+use crate::{Cell, Error, Result};
+
+pub(crate) struct Record {
+    /// The file and the line or item, for messages.
+    pub place: String,
+    pub fields: Map<String, Value>,
+}
+
+/// One spelling for what looks the same, whichever keyboard typed it.
+pub(super) fn folded(text: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfkc().normalize(text)
+}
+
+/// A column's name as it is matched: `Prompt ID`, `prompt-id` and `promptId` are `prompt_id`.
+pub(crate) fn same_name(column: &str, name: &str) -> bool {
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        text.chars()
+            .filter(|&c| !c.is_whitespace() && c != '_' && c != '-')
+            .flat_map(char::to_lowercase)
+    }
+    letters(column).eq(letters(name))
+}
+
+impl Record {
+    pub fn single(place: String, key: &str, value: Value) -> Self {
+        Self { place, fields: Map::from_iter([(key.to_owned(), value)]) }
+    }
+
+    pub fn error(&self, cause: impl ToString) -> Error {
+        Error::item(&self.place, cause)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.fields.keys().any(|column| same_name(column, name))
+    }
+
+    /// Removes a column, and returns its value unless that is null or blank.
+    pub fn take(&mut self, name: &str) -> Result<Option<Value>> {
+        let columns: Vec<String> =
+            self.fields.keys().filter(|column| same_name(column, name)).cloned().collect();
+        if let [first, second, ..] = &columns[..] {
+            return Err(self
+                .error(format!("both `{first}` and `{second}` could be the {name}; rename one")));
+        }
+        let value = columns.first().and_then(|column| self.fields.shift_remove(column));
+        Ok(value.filter(|value| {
+            !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+        }))
+    }
+
+    /// Removes a column that holds text, or a number that stands for it.
+    pub fn take_text(&mut self, name: &str) -> Result<Option<String>> {
+        match self.take(name)? {
+            Some(Value::Array(_) | Value::Object(_)) => {
+                Err(self.error(format!("`{name}` must be text, not a list or an object")))
+            }
+            value => Ok(value.map(|value| Cell::from(value).to_string())),
+        }
+    }
+
+    /// Removes a column that holds an id or a name, around which spaces mean nothing.
+    pub fn take_word(&mut self, name: &str) -> Result<Option<String>> {
+        Ok(self.take_text(name)?.map(|text| text.trim().to_owned()))
+    }
+}

@@ -1,0 +1,179 @@
+//! The one sheet of an .xlsx workbook that has the table.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Cursor, Read},
+    path::Path,
+};
+
+use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormula};
+
+use super::{
+    Record,
+    file::MAX_BYTES,
+    grid::{Grid, MAX_TITLE_ROWS, limit_size, names_a_key, no_header},
+};
+use crate::{Error, Observer, Result, error::InFile};
+
+const ZIP: &[u8] = b"PK\x03\x04";
+/// The container of .xls, and of an .xlsx that has a password.
+const COMPOUND: &[u8] = b"\xD0\xCF\x11\xE0";
+
+type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+/// By row and column, from 0. One cell in a far corner must not cost the whole rectangle.
+type Cells = BTreeMap<(u32, u32), String>;
+
+pub(super) fn starts(bytes: &[u8]) -> bool {
+    bytes.starts_with(ZIP) || bytes.starts_with(COMPOUND)
+}
+
+pub(super) fn records(
+    path: &Path,
+    bytes: &[u8],
+    keys: &[&str],
+    observer: &dyn Observer,
+) -> Result<Vec<Record>> {
+    let mut workbook = open(bytes).in_file(path)?;
+    let shown = workbook.sheets_metadata().iter().filter(|sheet| {
+        sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible
+    });
+    let mut tables = Vec::new();
+    for name in shown.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
+        let header = header_row(&mut workbook, &name, keys).in_file(path)?;
+        tables.extend(header.map(|header| (name, header)));
+    }
+    let (name, header) = match &tables[..] {
+        [] => return Err(no_header(path, keys)),
+        [only] => only,
+        [(first, _), (second, _), ..] => {
+            let cause = format!(
+                "the sheets `{first}` and `{second}` could both be the table; hide one, or save each as a file of its own"
+            );
+            return Err(Error::file(path, cause));
+        }
+    };
+    let sheet = Sheet { path, name, header: *header };
+    let (mut cells, mut grid) =
+        (sheet.cells(&mut workbook)?.into_iter().peekable(), Grid::default());
+    while let Some(&((row, _), _)) = cells.peek() {
+        let mut texts = Vec::new();
+        while let Some(((_, column), text)) = cells.next_if(|((own, _), _)| *own == row) {
+            texts.resize(column as usize, String::new());
+            texts.push(text);
+        }
+        grid.push(sheet.place(row), &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+    }
+    Ok(grid.finish(observer))
+}
+
+fn open(bytes: &[u8]) -> Result<Workbook<'_>, String> {
+    let wrong = |cause: &dyn std::fmt::Display| {
+        format!(
+            "this is not an .xlsx workbook that can be read ({cause}); save it as .xlsx with no password, or as CSV"
+        )
+    };
+    // The sizes that an archive states may be untrue.
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|cause| wrong(&cause))?;
+    let mut left = MAX_BYTES as u64 + 1;
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(|cause| wrong(&cause))?;
+        left -= io::copy(&mut part.take(left), &mut io::sink()).map_err(|cause| wrong(&cause))?;
+        if left == 0 {
+            return Err(too_large());
+        }
+    }
+    Xlsx::new(Cursor::new(bytes)).map_err(|cause| wrong(&cause))
+}
+
+fn too_large() -> String {
+    format!("a workbook unpacks to at most {} MiB; split it", MAX_BYTES >> 20)
+}
+
+fn header_row(
+    workbook: &mut Workbook,
+    sheet: &str,
+    keys: &[&str],
+) -> Result<Option<u32>, calamine::XlsxError> {
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    while let Some(cell) = reader.next_cell()? {
+        let (row, _) = cell.get_position();
+        if row as usize >= MAX_TITLE_ROWS {
+            break;
+        }
+        if names_a_key(&text(cell.get_value().clone().into()), keys) {
+            return Ok(Some(row));
+        }
+    }
+    Ok(None)
+}
+
+/// A date stays a date, so that a rating which the spreadsheet took for one is no number.
+fn text(value: Data) -> String {
+    match value {
+        Data::DateTime(moment) => {
+            let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
+            let whole = format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
+            whole.trim_end_matches(" 00:00:00").to_owned()
+        }
+        other => other.to_string().replace("\r\n", "\n"),
+    }
+}
+
+struct Sheet<'a> {
+    path: &'a Path,
+    name: &'a str,
+    header: u32,
+}
+
+impl Sheet<'_> {
+    fn place(&self, row: u32) -> String {
+        format!("{}, sheet `{}`, row {}", self.path.display(), self.name, u64::from(row) + 1)
+    }
+
+    /// The cells that are not empty, from the header down.
+    fn cells(&self, workbook: &mut Workbook) -> Result<Cells> {
+        let Self { path, name, header } = *self;
+        let (mut cells, mut bytes, mut rows, mut width) = (Cells::new(), 0, 0, 0);
+        // Many cells can share one long text, and a merged cell can be of any height.
+        let mut add = |cells: &mut Cells, (row, column): (u32, u32), text: String| {
+            rows += usize::from(cells.last_key_value().is_none_or(|(&(last, _), _)| last < row));
+            (bytes, width) = (bytes + text.len() + 16, width.max(column as usize + 1));
+            cells.insert((row, column), text);
+            limit_size(path, rows.max(1), width)?;
+            if bytes > MAX_BYTES { Err(Error::file(path, too_large())) } else { Ok(()) }
+        };
+        let mut reader = workbook.worksheet_cells_reader(name).in_file(path)?;
+        while let Some(XlsxCellFormula { pos, value, formula }) =
+            reader.next_cell_with_formula().in_file(path)?
+        {
+            match Data::from(value) {
+                _ if pos.0 < header => {}
+                Data::Empty if formula.is_some() => {
+                    let cause = "a formula here has never been worked out; open the file in a spreadsheet, and save it";
+                    return Err(Error::item(self.place(pos.0), cause));
+                }
+                value => match text(value) {
+                    text if text.is_empty() => {}
+                    text => add(&mut cells, pos, text)?,
+                },
+            }
+        }
+        drop(reader);
+        // A prompt that is merged down over its texts belongs to each of them.
+        for merged in workbook.merge_cells_by_sheet_name(name).in_file(path)? {
+            let ((top, column), (bottom, _)) = (merged.start, merged.end);
+            let Some(text) = cells.get(&merged.start).filter(|_| top > header).cloned() else {
+                continue;
+            };
+            let mut below = top;
+            while let Some((&(row, _), _)) = cells.range((below.saturating_add(1), 0)..).next()
+                && row > below
+                && row <= bottom
+            {
+                add(&mut cells, (row, column), text.clone())?;
+                below = row;
+            }
+        }
+        Ok(cells)
+    }
+}

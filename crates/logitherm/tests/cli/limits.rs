@@ -1,0 +1,53 @@
+//! Input past a stated limit is refused within a cap on memory and on processor time.
+#![cfg(target_os = "linux")]
+
+use crate::{
+    sandbox::{Sandbox, assert_failure},
+    workbook::{cells, workbook},
+};
+
+#[test]
+fn too_much_is_refused_in_little_memory_and_time() {
+    let sandbox = Sandbox::new();
+    sandbox.sweep("--limit 1 --max-tokens 2 -o run.db");
+    let sheet = |content: &str| workbook(&[(r#"name="S""#, content)]);
+    let wide = (0..20_000).map(|column| format!(",c{column}")).collect::<String>();
+    let far: Vec<String> = (2..2000).map(|row| format!("XFD{row}=1")).collect();
+    let far: Vec<&str> = ["A1=prompt"].into_iter().chain(far.iter().map(String::as_str)).collect();
+    let merged = cells(&["A1=prompt", &format!("A2={}", "x".repeat(1 << 20))]).replace(
+        "</row>",
+        &(3..400)
+            .map(|row| format!(r#"<c r="B{row}"><v>1</v></c>"#))
+            .chain(["</row>".into()])
+            .collect::<String>(),
+    ) + r#"<mergeCells><mergeCell ref="A2:A1048576"/></mergeCells>"#;
+    let (sweep, deep) = ("sweep -m model --threads 1", "[".repeat(100_000));
+    let cases: [(&str, &str, Vec<u8>, &str); 12] = [
+        (sweep, "/dev/zero", Vec::new(), "256 MiB"),
+        (sweep, "rows.txt", "a\n".repeat(4_000_001).into(), "4000000 rows"),
+        (sweep, "wide.csv", format!("prompt{wide}\n{}", "a\n".repeat(100_000)).into(), "cells"),
+        (sweep, "values.json", format!("[{}0]", "0,".repeat(32_000_001)).into(), "values"),
+        (sweep, "deep.json", deep.clone().into(), "recursion limit"),
+        (sweep, "long.txt", "word ".repeat(1 << 20).into(), "context of 256"),
+        (sweep, "bomb.xlsx", sheet(&" ".repeat(257 << 20)), "256 MiB"),
+        (sweep, "far.xlsx", sheet(&cells(&far)), "cells"),
+        (sweep, "merged.xlsx", sheet(&merged), "256 MiB"),
+        ("dials --desk", "desk.json", deep.clone().into(), "recursion limit"),
+        ("generate Hi -m model --schema", "schema.json", deep.clone().into(), "recursion limit"),
+        (
+            "judge run.db -m model --rubric",
+            "rubric.toml",
+            format!("scale = {deep}").into(),
+            "recurs",
+        ),
+    ];
+    for (job, name, content, cause) in cases {
+        if !content.is_empty() {
+            sandbox.write(name, content);
+        }
+        let script = format!("ulimit -d 1000000; ulimit -t 20; exec \"$0\" {job} {name}");
+        let mut capped = sandbox.program("/bin/sh");
+        let output = capped.args(["-c", &script, env!("CARGO_BIN_EXE_logitherm")]).output();
+        assert_failure(&output.unwrap(), 1, &[name, cause]);
+    }
+}
