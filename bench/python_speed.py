@@ -3,15 +3,13 @@
 `generate`. Run it with a Python that has the wheel, torch and transformers."""
 
 import argparse
-import os
 import tempfile
 import time
 from pathlib import Path
 
 import logitherm
 import peers
-
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from common import MODEL, TEMPERATURES, prompt_ids
 
 
 def features(folder: Path) -> None:
@@ -27,24 +25,21 @@ def features(folder: Path) -> None:
     for _, tokens in run.to_dataframe("tokens").groupby("id"):
         rows.append(model(torch.tensor([tokens["token_id"].tolist()])).logits[0].detach().numpy())
     logits = np.stack(rows, axis=1).reshape(64 * len(rows), -1)
-    np.save(folder / "rows.npy", logits)
     ours, theirs = [], []
     for _ in range(5):
-        theirs.append(peers.numpy_kernel(argparse.Namespace(logits=folder / "rows.npy")))
+        theirs.append(peers.numpy_rate(logits))
         start = time.perf_counter()
-        logitherm.features(logits, np.resize(peers.TEMPERATURES, len(logits)))
+        logitherm.features(logits, np.resize(TEMPERATURES, len(logits)))
         ours.append(len(logits) / (time.perf_counter() - start))
     print(f"features: {np.median(ours):.0f} rows a second, NumPy {np.median(theirs):.0f}")
 
 
 def backend(folder: Path, prompts: Path, max_tokens: int) -> None:
-    job = argparse.Namespace(
-        model=MODEL, prompts=prompts, limit=16, max_tokens=max_tokens, threads=os.cpu_count()
-    )
-    options = {"limit": job.limit, "max_tokens": max_tokens, "ignore_eos": True, "progress": False}
+    options = {"limit": 16, "max_tokens": max_tokens, "ignore_eos": True, "progress": False}
     ours = logitherm.sweep(
         prompts, model=MODEL, backend="transformers", output=folder / "b.db", **options
     )
+    job = peers.Sweep(MODEL, prompt_ids(folder / "b.db"), TEMPERATURES, max_tokens, 48)
     print(
         f"backend: {ours.tokens_per_second:.0f} tokens a second, peer {peers.transformers(job):.0f}"
     )

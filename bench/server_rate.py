@@ -7,9 +7,8 @@ import json
 import math
 import subprocess
 import tempfile
-from pathlib import Path
 
-BINARY = Path(__file__).parent.parent / "target/release/logitherm"
+from common import BUILD
 
 
 async def measure(latency: float, concurrency: int, requests: int, tokens: int) -> float:
@@ -33,7 +32,7 @@ async def measure(latency: float, concurrency: int, requests: int, tokens: int) 
             f"--limit 1 -t 1.2 -n {requests} --batch {concurrency} -m m --logprobs before --json"
         )
         url = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        command = [str(BINARY), "sweep", "--server", url, *flags.split()]
+        command = [str(BUILD / "logitherm"), "sweep", "--server", url, *flags.split()]
         printed = await asyncio.to_thread(subprocess.check_output, command, cwd=folder)
     return math.ceil(requests / concurrency) * latency / float(json.loads(printed)["seconds"])
 

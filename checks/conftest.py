@@ -1,6 +1,7 @@
 """Checks of the built binary against independent implementations."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -29,6 +30,15 @@ def table(path, name="samples", *flags):
 def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny")
     run(BUILD / "examples/tiny_models", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def roomy_model(tiny_models, tmp_path_factory):
+    """A tiny model whose context holds any prompt, though each byte is a token."""
+    folder = shutil.copytree(tiny_models / "llama", tmp_path_factory.mktemp("roomy") / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 100_000}))
     return folder
 
 

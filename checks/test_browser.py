@@ -19,11 +19,8 @@ MARKUP = '</script><img src=x onerror="document.title=1">'
 
 
 @pytest.fixture(scope="module")
-def model(tiny_models, tmp_path_factory):
-    folder = shutil.copytree(tiny_models / "llama", tmp_path_factory.mktemp("lab") / "model")
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 100_000}))
-    return folder
+def model(roomy_model):
+    return roomy_model
 
 
 @pytest.fixture

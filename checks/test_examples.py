@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import logitherm
+from conftest import BUILD, logitherm, run
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -38,3 +38,9 @@ def test_the_synthetic_world_equals_its_desk(tmp_path, capsys):
         valid = {text: p for text, p in zip(texts, probabilities, strict=True) if text[0] != "x"}
         familiar = sum(p for text, p in valid.items() if int(text.split()[0]) < world.familiar)
         assert (1 - familiar, sum(valid.values())) == pytest.approx(dial(world, 3))
+
+
+def test_the_rust_examples(tiny_models, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(BUILD / "examples/sweep", tiny_models / "llama").count(b"T = ") == 3
+    assert b"collapsed: " in run(BUILD / "examples/guard", tiny_models / "llama")

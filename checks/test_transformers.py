@@ -86,6 +86,24 @@ def test_real_tokens(real_model, tmp_path, flags):
     assert_tokens_agree(real_model, tmp_path, *flags)
 
 
+def test_a_text_that_would_join_its_prompt_is_scored_apart(real_model, tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps({"prompt": "The note", "text": "book"}))
+    logitherm("score", tmp_path / "t.json", "-m", real_model, "--raw", "-o", tmp_path / "run.db")
+    (token,) = table(tmp_path / "run.db", "tokens")
+    expected = torch.tensor(our_logits(real_model, "bf16", [504, 4109])[-1]).log_softmax(0)[3767]
+    assert (token["token_id"], token["logprob_p"]) == (3767, pytest.approx(expected.item(), 1e-5))
+
+
+def test_a_tied_table_stored_as_the_head(tiny_models, tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    folder = shutil.copytree(tiny_models / "llama", tmp_path / "model")
+    tensors = load_file(tiny_models / "llama/model.safetensors")
+    tensors["lm_head.weight"] = tensors.pop("model.embed_tokens.weight")
+    save_file(tensors, folder / "model.safetensors")
+    assert_logits_agree(folder, [1, 40, 41, 42])
+
+
 def sentencepiece_style():
     """As Llama 2 and Mistral have it, with bytes for what the vocabulary lacks."""
     pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]

@@ -98,16 +98,27 @@ pub(crate) fn verdict(passage: &Passage) -> Cells {
 
 /// A token's features, and perhaps their bounds.
 pub(crate) fn of_token(token: &Token, with_bounds: bool) -> Cells {
-    let mut cells = Cells::from(token.features);
-    for feature in Feature::ALL.into_iter().filter(|_| with_bounds) {
-        for (end, value) in ENDS.iter().zip(range(token, feature)) {
-            cells.push(
-                format!("{}.{end}", feature.name()),
-                Cell::measured(value, feature.is_count()),
-            );
-        }
-    }
-    cells
+    let names = Feature::ALL.map(Feature::name);
+    let ends = names.iter().flat_map(|name| ENDS.map(|end| format!("{name}.{end}")));
+    Cells(
+        names
+            .map(String::from)
+            .into_iter()
+            .chain(ends)
+            .zip(token_values(token, with_bounds))
+            .collect(),
+    )
+}
+
+/// The same without their names, for tables of millions of tokens.
+pub(crate) fn token_values(token: &Token, with_bounds: bool) -> impl Iterator<Item = Cell> {
+    let bounded = Feature::ALL.into_iter().filter(move |_| with_bounds);
+    let ends = bounded.flat_map(|feature| range(token, feature).map(|end| (feature, end)));
+    token
+        .features
+        .iter()
+        .chain(ends)
+        .map(|(feature, value)| Cell::measured(value, feature.is_count()))
 }
 
 pub(crate) fn gzip_size(text: &str) -> usize {

@@ -37,6 +37,21 @@ struct Wanted {
     row: usize,
 }
 
+impl Activations<'_> {
+    /// Moves the wanted ones of its `rows` to the front, and drops the rest.
+    fn keep(&mut self, wanted: &[Wanted], rows: usize) {
+        for all in [&mut self.residual, &mut self.attended] {
+            let width = all.len() / rows;
+            for (to, Wanted { row, .. }) in
+                wanted.iter().enumerate().filter(|(to, own)| *to != own.row)
+            {
+                all.copy_within(row * width..(row + 1) * width, to * width);
+            }
+            *all = &mut std::mem::take(all)[..wanted.len() * width];
+        }
+    }
+}
+
 impl Pass<'_> {
     pub fn run(
         &self,
@@ -83,11 +98,19 @@ impl Pass<'_> {
 
         let mut activations = Activations { residual, projected, attended, packed };
         for layer in 0..weights.layers.len() {
-            self.run_layer(layer, &spans, &rotations, &mut cache.pages, &mut activations);
+            self.attend(layer, &spans, &rotations, &mut cache.pages, &mut activations);
+            // Once the last layer has cached their keys and values, the other rows are of no use.
+            if layer + 1 == weights.layers.len() {
+                if wanted.is_empty() {
+                    return Ok(());
+                }
+                activations.keep(&wanted, rows);
+            }
+            self.transform(layer, &mut activations);
         }
-        let chunks = wanted.len().div_ceil(LOGIT_ROWS).max(1);
-        for chunk in wanted.chunks(wanted.len().div_ceil(chunks).max(1)) {
-            self.emit_logits(chunk, &mut activations, sink);
+        let size = wanted.len().div_ceil(wanted.len().div_ceil(LOGIT_ROWS));
+        for (index, chunk) in wanted.chunks(size).enumerate() {
+            self.emit_logits(chunk, index * size, &mut activations, sink);
         }
         Ok(())
     }
@@ -97,7 +120,7 @@ impl Pass<'_> {
         rms_norm(self.kernel, state, weight, self.config.norm_epsilon, out);
     }
 
-    fn run_layer(
+    fn attend(
         &self,
         index: usize,
         spans: &[Span],
@@ -108,17 +131,25 @@ impl Pass<'_> {
         let Self { config, weights, precision, kernel } = *self;
         let Activations { residual, projected, attended, packed } = activations;
         let (layer, rows) = (&weights.layers[index], residual.len() / padded(config.hidden));
+        let normed = |row, out: &mut [f32]| self.norm(residual, &layer.attention_norm, row, out);
+        let qkv = weights.matrix(&layer.qkv);
+        qkv.multiply(kernel, precision, rows, &normed, packed, Output::Replace(projected));
+        let qk_norms = layer.qk_norms.as_ref();
+        let attention =
+            Attention { kernel, config, layer: index, qk_norms, qkv: projected, rotations };
+        attention.run(precision, spans, pages, attended);
+    }
+
+    /// The rest of a layer, in which each row is on its own.
+    fn transform(&self, index: usize, activations: &mut Activations) {
+        let Self { config, weights, precision, kernel } = *self;
+        let Activations { residual, projected, attended, packed } = activations;
+        let (layer, rows) = (&weights.layers[index], residual.len() / padded(config.hidden));
         let mut project =
             |linear: &Linear, fill: &(dyn Fn(usize, &mut [f32]) + Sync), output: Output| {
                 weights.matrix(linear).multiply(kernel, precision, rows, fill, packed, output);
             };
 
-        let normed = |row, out: &mut [f32]| self.norm(residual, &layer.attention_norm, row, out);
-        project(&layer.qkv, &normed, Output::Replace(projected));
-        let qk_norms = layer.qk_norms.as_ref();
-        let attention =
-            Attention { kernel, config, layer: index, qk_norms, qkv: projected, rotations };
-        attention.run(precision, spans, pages, attended);
         let heads = |row: usize, out: &mut [f32]| {
             out.copy_from_slice(&attended[row * out.len()..][..out.len()])
         };
@@ -132,11 +163,17 @@ impl Pass<'_> {
         project(&layer.down, &gated, Output::Add(residual));
     }
 
-    fn emit_logits(&self, wanted: &[Wanted], activations: &mut Activations, sink: Sink) {
+    fn emit_logits(
+        &self,
+        wanted: &[Wanted],
+        first_row: usize,
+        activations: &mut Activations,
+        sink: Sink,
+    ) {
         let Self { config, weights, precision, kernel } = *self;
         let Activations { residual, projected: logits, packed, .. } = activations;
         let normed = |at: usize, out: &mut [f32]| {
-            self.norm(residual, &weights.final_norm, wanted[at].row, out)
+            self.norm(residual, &weights.final_norm, first_row + at, out)
         };
         let head = weights.matrix(&weights.head);
         head.multiply(kernel, precision, wanted.len(), &normed, packed, Output::Replace(logits));

@@ -1,9 +1,14 @@
 //! The `samples` table: all that a run knows of each text, by name.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use rayon::prelude::*;
 
 use crate::{
-    Cell, Cells, Result,
+    Cell, Cells, Observer, Result,
     run::{Condition, EXACT, Key, RunFile},
 };
 
@@ -17,7 +22,7 @@ pub fn column_name(measurement: &str, measure: &str) -> String {
 
 pub(super) struct SampleTable<'a> {
     run: &'a RunFile,
-    conditions: HashMap<Key, Condition>,
+    conditions: Arc<HashMap<Key, Condition>>,
 }
 
 pub(super) struct Row {
@@ -29,14 +34,35 @@ pub(super) struct Row {
 
 impl<'a> SampleTable<'a> {
     pub fn new(run: &'a RunFile) -> Result<Self> {
-        Ok(Self { run, conditions: run.conditions()?.into_iter().collect() })
+        Ok(Self { run, conditions: Arc::new(run.conditions()?.into_iter().collect()) })
     }
 
     pub fn condition(&self, key: Key) -> Result<&Condition> {
         self.conditions.get(&key).ok_or_else(|| self.run.damaged())
     }
 
-    pub fn row(&self, key: Key) -> Result<Row> {
+    /// Gives `take` the row of each sample in turn. They are read on all threads, a part at a time.
+    pub fn each_row(
+        &self,
+        samples: &[Key],
+        observer: &dyn Observer,
+        mut take: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        const PART: usize = 128;
+        let (path, conditions) = (&self.run.path, &self.conditions);
+        let read = |keys: &[Key]| {
+            let table = SampleTable { run: &RunFile::open(path)?, conditions: conditions.clone() };
+            table.run.reading(|| keys.iter().map(|&key| table.row(key)).collect::<Result<Vec<_>>>())
+        };
+        for keys in samples.chunks(PART * rayon::current_num_threads()) {
+            observer.check()?;
+            let parts = keys.par_chunks(PART).map(read).collect::<Result<Vec<_>>>()?;
+            parts.into_iter().flatten().try_for_each(&mut take)?;
+        }
+        Ok(())
+    }
+
+    fn row(&self, key: Key) -> Result<Row> {
         let sample = self.run.sample(key)?;
         let prompt = self.run.prompt_of(&sample)?;
         let Condition { temperature, sampling, reading } =
@@ -59,7 +85,14 @@ impl<'a> SampleTable<'a> {
             let head = measurement.head.map(|size| ("size".to_owned(), size.into()));
             for (name, cell) in head.into_iter().chain([temperature]).chain(measurement.measures.0)
             {
-                cells.push(column_name(&measurement.name, &name), cell);
+                cells.push(
+                    if measurement.name == EXACT {
+                        name
+                    } else {
+                        column_name(&measurement.name, &name)
+                    },
+                    cell,
+                );
             }
         }
         let (first_own_column, mut taken) = (cells.0.len(), HashSet::new());

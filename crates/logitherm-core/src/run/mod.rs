@@ -156,7 +156,7 @@ impl RunFile {
 
     fn connect(path: &Path, lock: Option<WriterLock>) -> Result<Self> {
         // With write access, where there is any, SQLite can undo a write that a kill cut short.
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         // To SQLite, `:memory:` and `file:…` are not file names unless they follow a folder.
         let connection =
             Connection::open_with_flags(Path::new(".").join(path), flags).in_file(path)?;
@@ -196,6 +196,12 @@ impl RunFile {
         let result = change()?;
         self.sql(|_| transaction.commit())?;
         Ok(result)
+    }
+
+    /// Makes many queries under one lock, which costs more than a query does. Writers wait meanwhile.
+    pub fn reading<T>(&self, queries: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _lock = self.sql(|_| self.connection.unchecked_transaction())?;
+        queries()
     }
 
     pub fn error(&self, cause: impl ToString) -> Error {

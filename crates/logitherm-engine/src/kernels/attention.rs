@@ -217,7 +217,7 @@ impl<F: CacheFormat> Task<'_, F> {
             } else {
                 self.panels(pages.start, Part::Value)
             };
-            let ahead = Ahead::new(next, 0, 1);
+            let ahead = Ahead::new(next, 1);
             accumulate_fused::<F>(
                 kernel,
                 Tile { panel: self.panels(page, Part::Key), inputs: &inputs, sums, ahead },
@@ -240,7 +240,7 @@ impl<F: CacheFormat> Task<'_, F> {
             for ((panel, next), sums) in panels(page).zip(next).zip(mixed.chunks_mut(rows)) {
                 accumulate_fused::<F>(
                     kernel,
-                    Tile { panel, inputs, sums, ahead: Ahead::new(next, 0, 1) },
+                    Tile { panel, inputs, sums, ahead: Ahead::new(next, 1) },
                 );
             }
         }

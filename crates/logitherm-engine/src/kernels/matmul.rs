@@ -133,19 +133,20 @@ impl Matrix<'_> {
         let block_rows = tiles.rows.div_ceil(blocks).next_multiple_of(tiles.height);
 
         for (block, inputs) in tiles.inputs.chunks(block_rows * pairs).enumerate() {
+            let rows = inputs.len() / pairs;
+            let parts = rows.div_ceil(tiles.height);
             (0..panels).into_par_iter().with_max_len(1).for_each(|index| {
                 let bias = self.bias.get(index * PANEL..(index + 1) * PANEL);
-                let parts = inputs.chunks(tiles.height * pairs);
-                let count = parts.len();
+                let (panel, mut ahead) = (panel(index), Ahead::new(panel(index + 1), parts));
                 let mut sums = [Sums::default(); MAX_ROWS];
-                for (part, inputs) in parts.enumerate() {
-                    let sums = &mut sums[..inputs.len() / pairs];
-                    let ahead = Ahead::new(panel(index + 1), part, count);
+                for (part, inputs) in inputs.chunks(tiles.height * pairs).enumerate() {
+                    let sums = &mut sums[..tiles.height.min(rows - part * tiles.height)];
                     let first_row = block * block_rows + part * tiles.height;
                     let starts = (first_row..first_row + sums.len())
                         .map(|row| row * self.outputs + index * PANEL);
                     starts.clone().for_each(|start| output.prefetch(start..start + PANEL));
-                    accumulate(Tile { panel: panel(index), inputs, sums, ahead });
+                    accumulate(Tile { panel, inputs, sums, ahead });
+                    ahead = ahead.after(pairs);
                     for (start, sums) in starts.zip(sums) {
                         // SAFETY: only this task has the columns of this panel.
                         let out = unsafe { output.write(start..start + PANEL) };

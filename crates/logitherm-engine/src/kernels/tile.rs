@@ -34,11 +34,15 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
-    /// Part `part` of `parts` of a panel. Prefetching evenly keeps memory busy the whole time.
-    pub fn new<Weights>(panel: &[Weights], part: usize, parts: usize) -> Self {
-        let (pairs, stride) = (panel.len() / 2, size_of::<Weights>().div_ceil(parts));
-        let start = panel.as_ptr().cast::<u8>().wrapping_add(part * pairs * stride);
-        Self { start, half_bytes: size_of_val(panel) / 2, stride }
+    /// The first of `parts` parts of a panel. Prefetching evenly keeps memory busy the whole time.
+    pub fn new<Weights>(panel: &[Weights], parts: usize) -> Self {
+        let stride = size_of::<Weights>().div_ceil(parts);
+        Self { start: panel.as_ptr().cast(), half_bytes: size_of_val(panel) / 2, stride }
+    }
+
+    /// The part after a tile of this many pairs.
+    pub fn after(self, pairs: usize) -> Self {
+        Self { start: self.start.wrapping_add(pairs * self.stride), ..self }
     }
 }
 

@@ -33,12 +33,10 @@ pub(in crate::jobs) struct Frame {
 
 impl Frame {
     pub fn read(run: &RunFile, observer: &dyn Observer) -> Result<Self> {
-        let samples = run.sample_keys()?;
-        let (table, mut frame) =
-            (SampleTable::new(run)?, Self { columns: Vec::new(), places: HashMap::new(), samples });
-        for text in 0..frame.samples.len() {
-            observer.check()?;
-            let row = table.row(frame.samples[text])?;
+        let (samples, mut text) = (run.sample_keys()?, 0);
+        let mut frame =
+            Self { columns: Vec::new(), places: HashMap::new(), samples: samples.clone() };
+        SampleTable::new(run)?.each_row(&samples, observer, |row| {
             for (index, (name, cell)) in row.cells.0.into_iter().enumerate() {
                 let provenance = match index {
                     _ if index < row.first_measure => Provenance::Fixed,
@@ -51,7 +49,9 @@ impl Frame {
                 let place = if is_in_place { index } else { frame.place(name, provenance) };
                 frame.columns[place].cells[text] = cell;
             }
-        }
+            text += 1;
+            Ok(())
+        })?;
         Ok(frame)
     }
 
@@ -75,10 +75,20 @@ impl Frame {
         })
     }
 
+    /// The text that each id names.
+    pub fn by_id(&self) -> HashMap<String, usize> {
+        self.columns
+            .iter()
+            .take(1)
+            .flat_map(|ids| &ids.cells)
+            .map(Cell::to_string)
+            .zip(0..)
+            .collect()
+    }
+
     /// Adds the columns of a file whose rows are found by `id`.
     pub fn join(&mut self, path: &Path, observer: &dyn Observer) -> Result<()> {
-        let texts: HashMap<String, usize> =
-            self.columns[0].cells.iter().map(Cell::to_string).zip(0..).collect();
+        let texts = self.by_id();
         let (earlier, mut seen) = (self.columns.len(), HashMap::new());
         for mut record in Table::read(path, &["id"], observer)?.records {
             let id =

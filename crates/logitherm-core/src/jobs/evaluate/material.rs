@@ -41,7 +41,7 @@ impl<'a> Material<'a> {
             (1..=MAX_RESAMPLES).contains(&settings.resamples),
             format!("--resamples must be from 1 to {MAX_RESAMPLES}"),
         )?;
-        let ratings = Ratings::gather(run, &frame.samples, &frame.names(), settings, observer)?;
+        let ratings = Ratings::gather(run, &frame, settings, observer)?;
         settings.columns.iter().try_for_each(|path| frame.join(path, observer))?;
         let is_own = |cell: &Cell| matches!(cell, Cell::Text(name) if name != BUILT_IN && name != UNCALIBRATED);
         if frame.column(FORMULA).is_ok_and(|column| column.cells.iter().any(is_own)) {

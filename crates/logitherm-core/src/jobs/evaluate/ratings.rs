@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Settings;
+use super::{Settings, frame::Frame};
 use crate::{
     Error, Observer, Result,
     error::require,
-    input::{RunColumns, read_ratings},
+    input::read_ratings,
     jobs::blind,
     run::{Key, Rating, RunFile},
 };
@@ -62,7 +62,7 @@ fn choose(
 /// Every rating with its sample, and the panels that came from files.
 fn collect(
     run: &RunFile,
-    columns: &RunColumns,
+    frame: &Frame,
     settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<(Vec<SampleRating>, BTreeSet<String>)> {
@@ -73,15 +73,23 @@ fn collect(
             rating,
         )
     };
-    for key in run.sample_keys()? {
-        run.ratings(key)?.into_iter().for_each(|rating| drop(add(key, rating)));
+    for keys in frame.samples.chunks(1024) {
+        let stored =
+            run.reading(|| keys.iter().map(|&key| run.ratings(key)).collect::<Result<Vec<_>>>())?;
+        for (&key, ratings) in keys.iter().zip(stored) {
+            ratings.into_iter().for_each(|rating| drop(add(key, rating)));
+        }
     }
-    let blinded = if settings.ratings.is_empty() { HashMap::new() } else { blind::samples(run)? };
+    let (texts, mut blinded) = (frame.by_id(), HashMap::new());
     for path in &settings.ratings {
-        let ratings = read_ratings(path, columns, observer)?;
+        let ratings = read_ratings(path, &frame.names(), observer)?;
         let (count, mut strangers) = (ratings.len(), Vec::new());
         for (id, rating) in ratings {
-            let Some(key) = run.find_sample(&id)?.or(blinded.get(&id).copied()) else {
+            let known = texts.get(&id).map(|&text| frame.samples[text]);
+            if known.is_none() && blinded.is_empty() {
+                blinded = blind::samples(run)?;
+            }
+            let Some(key) = known.or(blinded.get(&id).copied()) else {
                 strangers.push(id);
                 continue;
             };
@@ -109,15 +117,14 @@ fn collect(
 }
 
 impl Ratings {
-    /// The ratings of `samples`, which are the texts from here on.
+    /// The ratings of the frame's samples, which are the texts from here on.
     pub fn gather(
         run: &RunFile,
-        samples: &[Key],
-        columns: &RunColumns,
+        frame: &Frame,
         settings: &Settings,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let (mut all, brought) = collect(run, columns, settings, observer)?;
+        let (mut all, brought) = collect(run, frame, settings, observer)?;
         if all.is_empty() {
             return Err(run.error(
                 "it has no ratings; give --ratings FILE, or run `logitherm judge` on it first",
@@ -148,6 +155,7 @@ impl Ratings {
             None,
         )?;
 
+        let samples = &frame.samples;
         let texts: HashMap<Key, usize> = samples.iter().copied().zip(0..).collect();
         let (mut marks, mut numbers) =
             (samples.iter().map(|_| Vec::new()).collect::<Vec<Vec<Mark>>>(), HashMap::new());

@@ -132,7 +132,7 @@ fn write(
     out: &mut (dyn Write + Send),
     observer: &dyn Observer,
 ) -> Result<usize> {
-    let view = View::new(run, settings)?;
+    let view = View::new(run, settings, observer)?;
     let out = BufWriter::with_capacity(1 << 16, out);
     let writer = match format {
         Format::Csv => text::csv(&view.columns, out),
@@ -140,13 +140,10 @@ fn write(
         Format::Parquet => parquet::writer(&view.columns, out),
     };
     let (mut writer, mut rows) = (writer.map_err(Error::Output)?, 0);
-    for &sample in &view.samples {
-        observer.check()?;
-        for row in view.rows(sample)? {
-            writer.row(row).map_err(Error::Output)?;
-            rows += 1;
-        }
-    }
+    view.each_row(observer, |row| {
+        rows += 1;
+        writer.row(row).map_err(Error::Output)
+    })?;
     writer.finish().map_err(Error::Output)?;
     Ok(rows)
 }

@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{Settings, Table, tables::View};
-use crate::{Error, Result, creativity, error::InFile, input::Origin, run::RunFile};
+use crate::{Error, Result, Silent, creativity, error::InFile, input::Origin, run::RunFile};
 
 const MAX_FIRST_LINE: u64 = 16 << 20;
 
@@ -51,8 +51,11 @@ fn is_plain_export(run: &RunFile, line: &[u8]) -> Result<bool> {
     };
     for table in [Table::Tokens, Table::Ratings, Table::Events, Table::Diversity, Table::Samples] {
         let settings = Settings { table, ..Settings::default() };
-        let columns: Vec<String> =
-            View::new(run, &settings)?.columns.into_iter().map(|column| column.name).collect();
+        let columns: Vec<String> = View::new(run, &settings, &Silent)?
+            .columns
+            .into_iter()
+            .map(|column| column.name)
+            .collect();
         // A colon marks a further measurement. That, or a score, is what another run may have had.
         let is_ours = |name: &String| {
             name.contains(':')

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Settings, Table};
 use crate::{
-    Cell, Features, Result, diversity,
+    Cell, Features, Observer, Result, diversity,
     error::require,
     jobs::{
         blind,
@@ -99,7 +99,7 @@ pub(super) struct View<'a> {
     is_blind: bool,
     has_bounds: bool,
     sample_table: SampleTable<'a>,
-    pub samples: Vec<Key>,
+    samples: Vec<Key>,
     pub columns: Vec<Column>,
     places: HashMap<String, usize>,
     /// For the diversity table, each group of samples under its first.
@@ -107,7 +107,7 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(run: &'a RunFile, settings: &'a Settings) -> Result<Self> {
+    pub fn new(run: &'a RunFile, settings: &'a Settings, observer: &dyn Observer) -> Result<Self> {
         let measurement = settings.measurement.as_deref().unwrap_or(EXACT);
         if settings.measurement.is_some() {
             let names = run.measurement_names()?;
@@ -143,7 +143,7 @@ impl<'a> View<'a> {
         };
         let mut view = Self {
             run,
-            table: settings.table,
+            table: if settings.blind { Table::Samples } else { settings.table },
             measurement,
             is_blind: settings.blind,
             has_bounds,
@@ -161,7 +161,7 @@ impl<'a> View<'a> {
             view.samples =
                 groups.take(settings.subset.map_or(usize::MAX, usize::from)).flatten().collect();
         } else if view.table == Table::Samples {
-            view.discover_columns()?;
+            view.discover_columns(observer)?;
         }
         if view.table == Table::Diversity {
             let groups = variety::siblings(run, &view.samples)?;
@@ -172,12 +172,10 @@ impl<'a> View<'a> {
     }
 
     /// Measures and the user's own columns differ from run to run, so a first pass finds them.
-    fn discover_columns(&mut self) -> Result<()> {
+    fn discover_columns(&mut self, observer: &dyn Observer) -> Result<()> {
         let (mut found, mut places) = (Vec::<(String, Option<Kind>)>::new(), HashMap::new());
-        for &sample in &self.samples {
-            for (name, cell) in
-                self.sample_table.row(sample)?.cells.0.into_iter().skip(FIXED_COLUMNS.len())
-            {
+        self.sample_table.each_row(&self.samples, observer, |row| {
+            for (name, cell) in row.cells.0.into_iter().skip(FIXED_COLUMNS.len()) {
                 let place = *places.entry(name).or_insert_with_key(|name| {
                     found.push((name.clone(), None));
                     found.len() - 1
@@ -185,7 +183,8 @@ impl<'a> View<'a> {
                 let known = &mut found[place].1;
                 *known = known.iter().copied().chain(Kind::of(&cell)).reduce(Kind::with);
             }
-        }
+            Ok(())
+        })?;
         self.columns.extend(found.into_iter().map(|(name, kind)| Column {
             kind: kind.unwrap_or_else(|| Kind::when_empty(&name)),
             name,
@@ -193,25 +192,38 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    /// The rows that one sample contributes.
-    pub fn rows(&self, key: Key) -> Result<Vec<Vec<Cell>>> {
+    pub fn each_row(
+        &self,
+        observer: &dyn Observer,
+        mut take: impl FnMut(Vec<Cell>) -> Result<()>,
+    ) -> Result<()> {
+        if self.table == Table::Samples && !self.is_blind {
+            return self.sample_table.each_row(&self.samples, observer, |row| {
+                let mut cells = vec![Cell::Null; self.columns.len()];
+                for (name, cell) in row.cells.0 {
+                    if let Some(&place) = self.places.get(&name) {
+                        cells[place] = cell;
+                    }
+                }
+                take(cells)
+            });
+        }
+        self.samples.iter().try_for_each(|&key| {
+            observer.check()?;
+            self.run.reading(|| self.rows(key))?.into_iter().try_for_each(&mut take)
+        })
+    }
+
+    /// The rows that one sample contributes to the blind sheet, or to a table other than `samples`.
+    fn rows(&self, key: Key) -> Result<Vec<Vec<Cell>>> {
         match self.table {
-            _ if self.is_blind => {
+            Table::Samples => {
                 let sample = self.run.sample(key)?;
                 let mut row = Vec::from(
                     [blind::id(&sample), self.run.prompt_text(&sample)?, sample.text]
                         .map(Cell::Text),
                 );
                 row.resize(self.columns.len(), Cell::Null);
-                Ok(vec![row])
-            }
-            Table::Samples => {
-                let mut row = vec![Cell::Null; self.columns.len()];
-                for (name, cell) in self.sample_table.row(key)?.cells.0 {
-                    if let Some(&place) = self.places.get(&name) {
-                        row[place] = cell;
-                    }
-                }
                 Ok(vec![row])
             }
             Table::Tokens => {
@@ -225,11 +237,10 @@ impl<'a> View<'a> {
                     let text = Cell::Text(String::from_utf8_lossy(&token.bytes).into_owned());
                     let fixed =
                         [id.clone(), position.into(), token.id.map(|id| id as usize).into(), text];
-                    let features = measures::of_token(&token, self.has_bounds)
-                        .0
+                    fixed
                         .into_iter()
-                        .map(|(_, cell)| cell);
-                    fixed.into_iter().chain(features).collect()
+                        .chain(measures::token_values(&token, self.has_bounds))
+                        .collect()
                 });
                 Ok(rows.collect())
             }

@@ -34,7 +34,10 @@ impl<W: Write> RowWriter for Csv<W> {
             self.field.clear();
             write!(self.field, "{guard}{cell}").expect("writing to memory cannot fail");
             // Most CSV readers stop at a NUL.
-            self.writer.write_field(self.field.replace('\0', "\u{FFFD}")).map_err(plain)?;
+            if matches!(cell, Cell::Text(_)) {
+                self.field = self.field.replace('\0', "\u{FFFD}");
+            }
+            self.writer.write_field(&self.field).map_err(plain)?;
         }
         self.writer.write_record(None::<&[u8]>).map_err(plain)
     }
