@@ -25,7 +25,7 @@ from typing import Any
 import logitherm
 import numpy as np
 import pandas as pd
-from common import BUILD, MODEL, measured, output
+from harness import BUILD, MODEL, measured, output
 from logitherm._call import flags
 
 OUT = "out"
@@ -160,7 +160,7 @@ def on_a_run(prompts: int, tiny: Path) -> None:
         logitherm.score(run, **quiet)
     texts, names = logitherm.table(run), ["id", "rater", "criterion"]
     marks = pd.MultiIndex.from_product([texts["id"], list("abc"), CRITERIA], names=names)
-    wordy = np.repeat(texts["words"] > texts["words"].median(), 3 * len(CRITERIA)).to_numpy()
+    wordy = (texts["words"] > texts["words"].median()).to_numpy().repeat(3 * len(CRITERIA))
     pd.DataFrame({"score": rng.integers(1, 5, len(marks)) + wordy}, marks).to_csv(ratings)
     rated, stored = {"ratings": ratings}, {"output": OUT}
     calls = [

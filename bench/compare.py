@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from common import (
+from harness import (
     BUILD,
     MODEL,
     PEERS,

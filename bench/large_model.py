@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from common import MODEL, TEMPERATURES, hub_folder, measured, prompt_ids
+from harness import MODEL, TEMPERATURES, hub_folder, measured, prompt_ids
 
 HIDDEN, INNER, LAYERS, KEYS, VOCABULARY = 4096, 14336, 32, 1024, 128_256
 CONFIG = {

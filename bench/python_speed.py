@@ -9,7 +9,7 @@ from pathlib import Path
 
 import logitherm
 import peers
-from common import MODEL, TEMPERATURES, prompt_ids
+from harness import MODEL, TEMPERATURES, prompt_ids
 
 
 def features(folder: Path) -> None:

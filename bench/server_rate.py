@@ -8,7 +8,7 @@ import math
 import subprocess
 import tempfile
 
-from common import BUILD
+from harness import BUILD
 
 
 async def measure(latency: float, concurrency: int, requests: int, tokens: int) -> float:

@@ -48,7 +48,8 @@ def desk(roomy_model, tmp_path_factory):
 
     run = folder / "swept.db"
     logitherm("sweep", folder / "prompts.txt", "-m", roomy_model, "--ignore-eos", "-o", run)
-    texts = pd.DataFrame(table(run))[["id", "prompt", "text"]].assign(system="Model")
+    texts = pd.DataFrame(table(run))[["id", "prompt", "text"]]
+    texts["system"] = ["Human", "A", "B"] * len(prompts)
     for name in ("texts", "stories"):
         texts.to_json(folder / f"{name}.jsonl", orient="records", lines=True)
     texts.assign(text=texts["text"].str.replace(r"[^ -~]|^=", "", regex=True)).to_excel(

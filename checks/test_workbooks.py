@@ -37,3 +37,10 @@ def test_texts_and_ratings(engine, tiny_models, tmp_path, monkeypatch):
     command = [BUILD / "logitherm", "evaluate", "csv.db", "--ratings", "r.xlsx"]
     message = subprocess.run(command, capture_output=True, text=True).stderr
     assert "row 2" in message and "'2026-05-02' is not a number" in message
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_formula_that_was_never_worked_out(engine, tmp_path):
+    pd.DataFrame({"prompt": ['="Write about "&1']}).to_excel(tmp_path / "p.xlsx", engine=engine)
+    command = [BUILD / "logitherm", "sweep", tmp_path / "p.xlsx", "-m", tmp_path]
+    assert "row 2: a formula" in subprocess.run(command, capture_output=True, text=True).stderr

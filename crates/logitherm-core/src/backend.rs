@@ -17,6 +17,7 @@ pub trait Loader {
     ) -> Result<Foreign>;
 }
 
+/// Another library's model, with what the decode loop must know of it.
 pub struct Foreign {
     pub model: Box<dyn Stepped>,
     pub facts: Facts,

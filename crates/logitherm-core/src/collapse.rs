@@ -27,6 +27,7 @@ const LONG_PERIOD: usize = 96;
 /// A list whose items differ only in their number still loops, but a row of numbers does not.
 const NEW_DIGIT_COST: u32 = 5;
 
+/// The two ways in which a text falls apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CollapseKind {
@@ -43,6 +44,7 @@ impl CollapseKind {
     }
 }
 
+/// How a text fell apart, and where that began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Collapse {
     pub kind: CollapseKind,

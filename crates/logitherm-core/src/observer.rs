@@ -1,5 +1,6 @@
 use crate::{Error, Features, Result, source::Token};
 
+/// What a stage's progress is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Bytes,

@@ -1,6 +1,6 @@
 //! Files that appear whole or not at all.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -12,6 +12,13 @@ pub(crate) fn draft(target: &Path) -> Result<NamedTempFile> {
     // Unlike a temporary file, the result gets the permissions that any new file would.
     let create = |path: &Path| std::fs::File::create_new(path);
     tempfile::Builder::new().prefix(".logitherm-").make_in(folder, create).in_file(target)
+}
+
+/// Where writing to `path` would lead, even if no file is there yet.
+pub(crate) fn behind_links(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let follow = |path: &PathBuf| Some(path.with_file_name(path.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
 }
 
 /// Creates the folder that `target` goes in.

@@ -31,6 +31,7 @@ const UNSUPPORTED_WHEN_SET: [&str; 16] = [
     "use_mrope",
 ];
 
+/// A model's shape, from its `config.json`.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// Rows of the output head, which may be more than the tokenizer has tokens.

@@ -42,6 +42,7 @@ pub struct Feed<'a> {
 /// that feed, and the logits for the token after it.
 pub type Sink<'a> = &'a (dyn Fn(usize, usize, &[f32]) + Sync);
 
+/// A model's weights, and the cached sequences that it extends.
 pub struct Engine {
     config: Config,
     weights: Weights,

@@ -22,6 +22,9 @@ const STEPS: u32 = 1024;
 const BINS: usize = 8192;
 /// Bins are judged a vector at a time.
 const GROUPS: usize = BINS / LANES;
+/// The top 1.5 nats stay single. In a nearly flat row, the distances are so small that any merging
+/// would show in Hellinger's square root.
+const SINGLE_GROUPS: usize = 12;
 /// A bin is one integer: its count from this bit up, and below that the sum of its depths.
 const COUNT_BIT: u32 = 44;
 /// Up to this temperature, what lies below the last bin has no weight in q either.
@@ -133,10 +136,9 @@ impl Condenser {
             let spread = if has_ties { width / f64::from(STEPS) } else { width };
             bias += mass(group) * spread * spread / 8.0;
             let misplaced = f64::from(group.fullest) * weights[group.index] * spread / 8.0;
-            misplaced > ERRORS[0] * total || bias > ERRORS[1] * total
+            group.index < SINGLE_GROUPS || misplaced > ERRORS[0] * total || bias > ERRORS[1] * total
         };
-        // The leader always stays single.
-        self.groups.iter().position(is_heavy).unwrap_or(self.groups.len() - 1)
+        self.groups.iter().position(is_heavy).expect("the leader's group is single")
     }
 }
 

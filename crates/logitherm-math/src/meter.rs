@@ -58,6 +58,7 @@ impl Meter {
         Self { level, memory, shaped, closeness }
     }
 
+    /// p is the softmax of `logits`, and q that of `logits / temperature`. -inf masks a token.
     pub fn read<'a>(
         &'a mut self,
         logits: &'a [f32],

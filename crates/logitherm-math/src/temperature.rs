@@ -12,6 +12,7 @@ impl Temperature {
     pub const ZERO: Self = Self(0.0);
     pub const ONE: Self = Self(1.0);
 
+    /// Refuses a negative number and NaN.
     pub fn new(value: f64) -> Result<Self, TemperatureError> {
         if value >= 0.0 {
             // -0 and 0 must key the same random numbers.

@@ -86,6 +86,25 @@ fn features_keep_their_stated_accuracy() {
 }
 
 #[test]
+fn so_does_a_nearly_flat_row() {
+    for (depth, near, temperature) in
+        [(0.0, 450, f64::INFINITY), (0.0, 45, 0.1), (1.375, 450, 50.0)]
+    {
+        let mut row = vec![-0.1249 - depth; 150_000];
+        row[..near]
+            .iter_mut()
+            .zip([-0.12501, -0.1328].into_iter().cycle())
+            .for_each(|(z, gap)| *z = gap - depth);
+        row[0] = 0.0;
+        let got = Meter::new()
+            .read(&row, Temperature::new(temperature).unwrap())
+            .unwrap()
+            .features(Some(0));
+        check(&row, temperature, 0, &got);
+    }
+}
+
+#[test]
 fn every_instruction_set_gives_the_same_bits() {
     let mut rng = fastrand::Rng::with_seed(6);
     for temperature in TEMPERATURES.into_iter().chain([0.0, 1.0, 1e-300]).cycle().take(36) {

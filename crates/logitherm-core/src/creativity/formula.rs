@@ -33,6 +33,7 @@ const GATE: [f64; 2] = [0.3, 0.6];
 const NEARING: [f64; 2] = [5.5, 8.5];
 const INNER_FOLDS: usize = 5;
 
+/// The weights that turn a text's signals into `creativity`: built in, or from `fit`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Formula {

@@ -61,12 +61,13 @@ pub(super) fn records(
     let (separator, header, start) =
         find_header(text, keys).ok_or_else(|| no_header(path, keys))?;
     let separator = if header.len() == 1 { NO_SEPARATOR } else { separator };
+    let width = header.len() - header.iter().rev().take_while(|name| name.is_empty()).count();
     let (mut counter, mut row, mut rows) =
         (reader(&text[start..], separator), ByteRecord::new(), 0);
     while counter.read_byte_record(&mut row).in_file(path)? {
         // Spreadsheets save a million empty rows below a table that was formatted to the end.
         rows += usize::from(!row.as_slice().is_empty());
-        limit_size(path, rows, header.len())?;
+        limit_size(path, rows, width)?;
     }
     let (mut line, mut counted, mut grid) = (1, 0, Grid::default());
     for row in reader(&text[start..], separator).into_records() {

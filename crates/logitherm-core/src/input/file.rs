@@ -76,7 +76,7 @@ pub fn decode_text(path: &Path, bytes: &[u8], observer: &dyn Observer) -> Result
     if damaged || text.contains('\0') {
         return Err(Error::file(
             path,
-            "this is not text in a known encoding; save it as UTF-8 text, CSV, JSON or .xlsx",
+            "this is not text in a known encoding; save it as UTF-8 text, CSV or JSON",
         ));
     }
     if !encoding.name().starts_with("UTF") {

@@ -9,6 +9,9 @@ use crate::{Error, Observer, Result};
 
 pub(super) const MAX_TITLE_ROWS: usize = 50;
 const MAX_CELLS: usize = 16_000_000;
+const MAX_COLUMNS: usize = 4096;
+/// Each record has its own copy of the names.
+const MAX_NAME_BYTES: usize = 512 << 20;
 const FOOTERS: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
 
 /// Whether a spreadsheet would run this text. Some trim a cell before they look at it. An export
@@ -29,8 +32,10 @@ pub(super) fn no_header(path: &Path, keys: &[&str]) -> Error {
 
 /// A short row is filled up to the header's width, so that is what counts.
 pub(super) fn limit_size(path: &Path, rows: usize, columns: usize) -> Result<()> {
-    if rows.saturating_mul(columns) > MAX_CELLS {
-        return Err(Error::file(path, format!("a table has at most {MAX_CELLS} cells; split it")));
+    if columns > MAX_COLUMNS || rows.saturating_mul(columns) > MAX_CELLS {
+        let cause =
+            format!("a table has at most {MAX_COLUMNS} columns and {MAX_CELLS} cells; split it");
+        return Err(Error::file(path, cause));
     }
     limit_rows(path, rows)
 }
@@ -60,10 +65,16 @@ impl Grid {
         let width = self.names.len();
         if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             let cause = format!(
-                "the row has {} cells under a header of {width}; name every column, and put quotes right around a cell that holds the separator",
+                "the row has {} cells under a header of {width}; name every column, and in CSV put quotes right around a cell that holds the separator",
                 cells.len()
             );
             return Err(Error::item(place, cause));
+        }
+        if self.names.iter().map(String::len).sum::<usize>() * self.records.len() > MAX_NAME_BYTES {
+            return Err(Error::item(
+                place,
+                "the names in the header are too long for so many rows; shorten them",
+            ));
         }
         let mut fields = Map::with_capacity(width);
         for (index, name) in self.names.iter().enumerate() {
@@ -82,8 +93,14 @@ impl Grid {
         Ok(Record { place, fields })
     }
 
+    pub fn width(&self) -> usize {
+        self.names.len()
+    }
+
     pub fn finish(mut self, observer: &dyn Observer) -> Vec<Record> {
+        let fewest = self.records.len().saturating_sub(FOOTERS.len());
         while let [above @ .., last] = &self.records[..]
+            && above.len() >= fewest
             && is_footer(last, above)
         {
             observer.notice(&format!("{} sums up the rows above, and is left out", last.place));
@@ -119,7 +136,9 @@ fn is_footer(row: &Record, above: &[Record]) -> bool {
         let is_mean = matches!(FOOTERS[kind], "average" | "mean");
         let expected = column.iter().sum::<f64>() / if is_mean { column.len() as f64 } else { 1.0 };
         let is_near = |value: f64| (value - expected).abs() <= 0.02 * expected.abs();
-        column.len() > 1 && number(value).is_some_and(is_near)
+        // Any row of a constant column would pass for its mean.
+        let is_telling = column.iter().skip(1).any(|&value| !is_mean || value != column[0]);
+        is_telling && number(value).is_some_and(is_near)
     };
     cells.clone().all(|(_, value)| number(value).is_some()) && cells.any(adds_up)
 }

@@ -1,16 +1,18 @@
 //! JSONL, a JSON list, or an object that holds one list.
 
-use std::{borrow::Cow, path::Path, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 
 use super::{
-    Record, read_text, same_name,
+    Record,
+    grid::limit_size,
+    read_text, same_name,
     table::{at_line, limit_rows},
 };
-use crate::{Error, Observer, Result, error::InFile};
+use crate::{Error, Observer, Result, error::InFile, reply::replies};
 
 /// Each takes 72 bytes of memory or more, however short it is in the file.
 const MAX_VALUES: usize = 32_000_000;
@@ -20,9 +22,9 @@ const MAX_VALUES: usize = 32_000_000;
 fn strict(text: &str) -> Result<Cow<'_, str>, String> {
     // Strings are matched too, so that nothing within one is.
     static LIBERTIES: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity|(?://|#).*|,(?:\s|//.*\n|#.*\n)*[\]}]"#;
-        Regex::new(pattern).expect("the pattern is valid")
+        let pattern = r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity|COMMENT|,(?:\s|COMMENT)*[\]}]"#;
+        Regex::new(&pattern.replace("COMMENT", r"(?://|#).*(?:\n|$)|/\*(?:[^*]|\*+[^*/])*\*+/"))
+            .expect("the pattern is valid")
     });
     if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
         return Err(format!("JSON has at most {MAX_VALUES} values; split it"));
@@ -35,11 +37,11 @@ fn strict(text: &str) -> Result<Cow<'_, str>, String> {
             "NaN" => mended.push_str("null"),
             "Infinity" => mended.push_str("\"inf\""),
             "-Infinity" => mended.push_str("\"-inf\""),
-            last if last.starts_with(',') => {
-                mended.extend(last.matches('\n'));
-                copied -= 1;
+            dropped => {
+                mended.extend(dropped.matches('\n'));
+                // The bracket after a last comma stays.
+                copied -= usize::from(dropped.starts_with(','));
             }
-            _ => {}
         }
     }
     Ok(if copied == 0 { text.into() } else { (mended + &text[copied..]).into() })
@@ -59,7 +61,8 @@ pub(crate) fn read_json(path: &Path, observer: &dyn Observer) -> Result<Value> {
 
 /// Whether text with no telling file name is JSON. A prompt such as `[WP] A dragon` is not.
 pub(super) fn starts(text: &str) -> bool {
-    let mut marks = text.chars().filter(|c| !c.is_whitespace());
+    let opening = strict(&text[..text.floor_char_boundary(1 << 16)]).unwrap_or_default();
+    let mut marks = opening.chars().filter(|c| !c.is_whitespace());
     matches!((marks.next(), marks.next()), (Some('{'), Some('"')) | (Some('['), Some('"' | '{')))
 }
 
@@ -90,11 +93,20 @@ pub(super) fn records(path: &Path, text: &str, keys: &[&str]) -> Result<Vec<Reco
         Value::String(_) => Ok(Record::single(place, keys[0], value)),
         _ => Err(Error::item(place, format!("expected an object with a `{}` field", keys[0]))),
     };
-    items.into_iter().map(record).collect()
+    let records = items.into_iter().map(record).collect::<Result<Vec<_>>>()?;
+    // Jobs make a column of every name, whichever record has it.
+    let mut names = HashSet::new();
+    names.extend(records.iter().flat_map(|record| record.fields.keys()));
+    limit_size(path, records.len(), names.len())?;
+    Ok(records)
 }
 
-/// The records of a document that is a list, or an object around just one list.
+/// The records of a document that is a list, or an object around just one list. A server's reply
+/// is one record, whatever list it holds.
 fn the_list<'a>(document: &'a mut Value, keys: &[&str]) -> Option<&'a mut Vec<Value>> {
+    if replies(document).is_some() {
+        return None;
+    }
     match document {
         Value::Array(list) => Some(list),
         Value::Object(fields)

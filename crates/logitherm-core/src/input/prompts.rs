@@ -15,6 +15,7 @@ const BUILT_IN: [&str; 4] = [
     "Invent a holiday, and explain how people celebrate it.",
 ];
 
+/// One thing to ask a model: a text, or a conversation.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prompt {
     /// The user's, or else made from the content.
@@ -113,6 +114,7 @@ impl Prompts {
         Self::from_texts(BUILT_IN).expect("the built-in prompts are valid")
     }
 
+    /// Ids come from the content, so a text that is given twice counts once.
     pub fn from_texts<Text: Into<String>>(texts: impl IntoIterator<Item = Text>) -> Result<Self> {
         let record = |(number, text): (usize, Text)| {
             Record::single(format!("prompt {number}"), "prompt", text.into().into())

@@ -1,11 +1,15 @@
 //! Ratings from a file: one a row, or a column for each criterion.
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, HashSet},
     path::Path,
 };
 
-use super::{Record, Table, mostly_numbers, numbers, record::folded, same_name};
+use super::{
+    Record, Table, mostly_numbers, numbers,
+    record::{folded, letters},
+};
 use crate::{Cell, Error, Observer, Result, run::Rating};
 
 const RATER: [&str; 6] = ["rater", "rater_id", "annotator", "annotator_id", "judge", "worker"];
@@ -39,9 +43,10 @@ pub(crate) fn read_ratings(
         .collect::<Result<Vec<_>>>()?;
     let columns = value_columns(&mut records, run, observer)?;
 
-    let (mut ratings, mut seen, mut anonymous) = (Vec::new(), HashMap::new(), HashMap::new());
+    let (mut ratings, mut seen, mut anonymous) =
+        (Vec::new(), HashMap::with_capacity(records.len()), HashMap::new());
     for (row, (record, Heading { id, panel, rater, criterion })) in
-        records.iter().zip(headings).enumerate()
+        records.iter().zip(&headings).enumerate()
     {
         let is_scored =
             columns.iter().any(|(column, values)| column == "score" && !values[row].is_nan());
@@ -55,18 +60,17 @@ pub(crate) fn read_ratings(
             }
             let is_long = column == "rank" || column == "score";
             let criterion = if is_long {
-                criterion.clone().unwrap_or_else(|| "overall".into())
+                criterion.as_deref().unwrap_or("overall")
             } else {
-                column[..column.len() - if is_rank { "_rank".len() } else { 0 }].to_owned()
+                &column[..column.len() - if is_rank { "_rank".len() } else { 0 }]
             };
             // Without names, the nth rating of a text counts as the nth rater's.
-            let rater = rater.clone().unwrap_or_else(|| {
-                let count =
-                    anonymous.entry((id.clone(), panel.clone(), criterion.clone())).or_insert(0);
+            let rater = rater.as_deref().map(Cow::from).unwrap_or_else(|| {
+                let count = anonymous.entry((id, panel, criterion)).or_insert(0);
                 *count += 1;
-                format!("rater {count}")
+                format!("rater {count}").into()
             });
-            match seen.insert((id.clone(), panel.clone(), rater.clone(), criterion.clone()), (value, &record.place)) {
+            match seen.insert((id, panel, rater.clone(), criterion), (value, &record.place)) {
                 Some((earlier, _)) if earlier == value => continue,
                 Some((earlier, place)) => return Err(record.error(format!("the rater `{rater}` gives `{id}` {value} for {criterion}, but {earlier} at {place}"))),
                 None => {}
@@ -76,8 +80,8 @@ pub(crate) fn read_ratings(
                 id.clone(),
                 Rating {
                     panel: panel.clone(),
-                    rater,
-                    criterion,
+                    rater: rater.into(),
+                    criterion: criterion.into(),
                     score,
                     rank,
                     details: Default::default(),
@@ -113,33 +117,46 @@ fn value_columns(
     run: &RunColumns,
     observer: &dyn Observer,
 ) -> Result<Vec<(String, Vec<f64>)>> {
-    let among = |name: &str, known: &[String]| known.iter().any(|known| same_name(name, known));
-    let (mut names, mut spellings) = (Vec::new(), HashSet::new());
-    for name in records
-        .iter()
-        .flat_map(|record| record.fields.keys())
-        .filter(|name| spellings.insert(*name))
-    {
-        let is_unnamed = name.starts_with("column ") || name.starts_with("Unnamed: ");
-        if !is_unnamed && !among(name, &names) {
-            names.push(name.trim().to_lowercase());
+    let matched = |name: &str| letters(name).collect::<String>();
+    let (mut found, mut by_spelling, mut by_letters) = (Vec::new(), HashMap::new(), HashMap::new());
+    let (rows, mut doubled) = (records.len(), HashMap::new());
+    for (row, record) in records.iter_mut().enumerate() {
+        for (name, value) in std::mem::take(&mut record.fields) {
+            let place = *by_spelling.entry(name).or_insert_with_key(|name| {
+                *by_letters.entry(matched(name)).or_insert_with(|| {
+                    found.push((name.trim().to_lowercase(), vec![Cell::Null; rows]));
+                    found.len() - 1
+                })
+            });
+            let (name, cells) = &mut found[place];
+            if std::mem::replace(&mut cells[row], value.into()) != Cell::Null {
+                doubled.entry(name.clone()).or_insert(row);
+            }
         }
     }
-    let is_export = names.iter().any(|name| name.contains('.') && among(name, &run.ours));
-    names.retain(|name| !(among(name, &run.ours) || is_export && among(name, &run.carried)));
+    let [ours, carried] = [&run.ours, &run.carried]
+        .map(|names| names.iter().map(|name| matched(name)).collect::<HashSet<_>>());
+    let is_export =
+        found.iter().any(|(name, _)| name.contains('.') && ours.contains(&matched(name)));
+    found.retain(|(name, _)| {
+        let is_unnamed = name.starts_with("column ") || name.starts_with("unnamed: ");
+        !(is_unnamed
+            || ours.contains(&matched(name))
+            || is_export && carried.contains(&matched(name)))
+    });
+    let names: Vec<&str> = found.iter().map(|(name, _)| name.as_str()).collect();
     if is_export {
         observer.notice(&format!(
             "these ratings are on an export, so only its new columns count: {}",
             names.join(", ")
         ));
     }
-    let is_long = names.iter().any(|name| name == "score" || name == "rank");
+    let is_long = names.contains(&"score") || names.contains(&"rank");
     let mut columns = Vec::new();
-    for name in names {
-        let cells = records
-            .iter_mut()
-            .map(|record| Ok(record.take(&name)?.into()))
-            .collect::<Result<Vec<Cell>>>()?;
+    for (name, cells) in found {
+        if let Some(&row) = doubled.get(&name) {
+            return Err(records[row].error(format!("two columns could be the {name}; rename one")));
+        }
         match (name == "score" || name == "rank", is_long, mostly_numbers(&cells)) {
             (true, ..) | (_, false, true) => {
                 let values = numbers(&cells)

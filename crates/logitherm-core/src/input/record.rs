@@ -19,13 +19,18 @@ pub(super) fn folded(text: &str) -> Cow<'_, str> {
 }
 
 /// A column's name as it is matched: `Prompt ID`, `prompt-id` and `promptId` are `prompt_id`.
+pub(super) fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars()
+        .filter(|&c| !c.is_whitespace() && c != '_' && c != '-')
+        .flat_map(char::to_lowercase)
+}
+
 pub(crate) fn same_name(column: &str, name: &str) -> bool {
-    fn letters(text: &str) -> impl Iterator<Item = char> {
-        text.chars()
-            .filter(|&c| !c.is_whitespace() && c != '_' && c != '-')
-            .flat_map(char::to_lowercase)
-    }
-    letters(column).eq(letters(name))
+    // Most pairs differ in a first letter that is plain to see.
+    let first =
+        |text: &str| text.bytes().next().filter(u8::is_ascii_alphabetic).map(|byte| byte | 32);
+    let differ = first(column).zip(first(name)).is_some_and(|(a, b)| a != b);
+    column == name || !differ && letters(column).eq(letters(name))
 }
 
 impl Record {
@@ -43,13 +48,15 @@ impl Record {
 
     /// Removes a column, and returns its value unless that is null or blank.
     pub fn take(&mut self, name: &str) -> Result<Option<Value>> {
-        let columns: Vec<String> =
-            self.fields.keys().filter(|column| same_name(column, name)).cloned().collect();
-        if let [first, second, ..] = &columns[..] {
-            return Err(self
-                .error(format!("both `{first}` and `{second}` could be the {name}; rename one")));
-        }
-        let value = columns.first().and_then(|column| self.fields.shift_remove(column));
+        let mut columns = self.fields.keys().filter(|column| same_name(column, name));
+        let value = match (columns.next().cloned(), columns.next()) {
+            (Some(first), Some(second)) => {
+                return Err(self.error(format!(
+                    "both `{first}` and `{second}` could be the {name}; rename one"
+                )));
+            }
+            (only, _) => only.and_then(|column| self.fields.shift_remove(&column)),
+        };
         Ok(value.filter(|value| {
             !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
         }))
@@ -61,6 +68,7 @@ impl Record {
             Some(Value::Array(_) | Value::Object(_)) => {
                 Err(self.error(format!("`{name}` must be text, not a list or an object")))
             }
+            Some(Value::String(text)) => Ok(Some(text)),
             value => Ok(value.map(|value| Cell::from(value).to_string())),
         }
     }

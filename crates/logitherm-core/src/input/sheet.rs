@@ -33,7 +33,7 @@ pub(super) fn records(
     keys: &[&str],
     observer: &dyn Observer,
 ) -> Result<Vec<Record>> {
-    let mut workbook = open(bytes).in_file(path)?;
+    let (mut workbook, is_uncalculated) = open(bytes).in_file(path)?;
     let shown = workbook.sheets_metadata().iter().filter(|sheet| {
         sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible
     });
@@ -52,21 +52,34 @@ pub(super) fn records(
             return Err(Error::file(path, cause));
         }
     };
-    let sheet = Sheet { path, name, header: *header };
+    let sheet = Sheet { path, name, header: *header, is_uncalculated };
     let (mut cells, mut grid) =
         (sheet.cells(&mut workbook)?.into_iter().peekable(), Grid::default());
+    let mut first_note = None;
     while let Some(&((row, _), _)) = cells.peek() {
         let mut texts = Vec::new();
         while let Some(((_, column), text)) = cells.next_if(|((own, _), _)| *own == row) {
             texts.resize(column as usize, String::new());
             texts.push(text);
         }
+        // What stands beside the table, past an empty column, is no part of it.
+        if grid.width() > 0 && texts.get(grid.width()).is_some_and(String::is_empty) {
+            texts.truncate(grid.width());
+            first_note.get_or_insert(row);
+        }
         grid.push(sheet.place(row), &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+    }
+    if let Some(row) = first_note {
+        observer.notice(&format!(
+            "cells beside the table have no header, and are left out; the first is at {}",
+            sheet.place(row)
+        ));
     }
     Ok(grid.finish(observer))
 }
 
-fn open(bytes: &[u8]) -> Result<Workbook<'_>, String> {
+/// The workbook, and whether its writer left the formulas for a spreadsheet to work out.
+fn open(bytes: &[u8]) -> Result<(Workbook<'_>, bool), String> {
     let wrong = |cause: &dyn std::fmt::Display| {
         format!(
             "this is not an .xlsx workbook that can be read ({cause}); save it as .xlsx with no password, or as CSV"
@@ -82,7 +95,10 @@ fn open(bytes: &[u8]) -> Result<Workbook<'_>, String> {
             return Err(too_large());
         }
     }
-    Xlsx::new(Cursor::new(bytes)).map_err(|cause| wrong(&cause))
+    let settings =
+        archive.by_name("xl/workbook.xml").ok().and_then(|part| io::read_to_string(part).ok());
+    let is_uncalculated = settings.is_some_and(|xml| xml.contains(r#"fullCalcOnLoad="1""#));
+    Ok((Xlsx::new(Cursor::new(bytes)).map_err(|cause| wrong(&cause))?, is_uncalculated))
 }
 
 fn too_large() -> String {
@@ -96,12 +112,16 @@ fn header_row(
 ) -> Result<Option<u32>, calamine::XlsxError> {
     let mut reader = workbook.worksheet_cells_reader(sheet)?;
     while let Some(cell) = reader.next_cell()? {
-        let (row, _) = cell.get_position();
+        let position @ (row, _) = cell.get_position();
         if row as usize >= MAX_TITLE_ROWS {
             break;
         }
         if names_a_key(&text(cell.get_value().clone().into()), keys) {
-            return Ok(Some(row));
+            drop(reader);
+            // Of a header in two levels, the lower names the columns.
+            let merges = workbook.merge_cells_by_sheet_name(sheet)?;
+            let own = merges.iter().find(|merged| merged.start == position);
+            return Ok(Some(own.map_or(row, |merged| merged.end.0.max(row))));
         }
     }
     Ok(None)
@@ -123,6 +143,7 @@ struct Sheet<'a> {
     path: &'a Path,
     name: &'a str,
     header: u32,
+    is_uncalculated: bool,
 }
 
 impl Sheet<'_> {
@@ -132,7 +153,7 @@ impl Sheet<'_> {
 
     /// The cells that are not empty, from the header down.
     fn cells(&self, workbook: &mut Workbook) -> Result<Cells> {
-        let Self { path, name, header } = *self;
+        let Self { path, name, header, is_uncalculated } = *self;
         let (mut cells, mut bytes, mut rows, mut width) = (Cells::new(), 0, 0, 0);
         // Many cells can share one long text, and a merged cell can be of any height.
         let mut add = |cells: &mut Cells, (row, column): (u32, u32), text: String| {
@@ -147,8 +168,12 @@ impl Sheet<'_> {
             reader.next_cell_with_formula().in_file(path)?
         {
             match Data::from(value) {
-                _ if pos.0 < header => {}
-                Data::Empty if formula.is_some() => {
+                // Some writers put 0 where they have no value.
+                value
+                    if formula.is_some()
+                        && pos.0 >= header
+                        && (value == Data::Empty || is_uncalculated && value == 0.0) =>
+                {
                     let cause = "a formula here has never been worked out; open the file in a spreadsheet, and save it";
                     return Err(Error::item(self.place(pos.0), cause));
                 }
@@ -162,10 +187,13 @@ impl Sheet<'_> {
         // A prompt that is merged down over its texts belongs to each of them.
         for merged in workbook.merge_cells_by_sheet_name(name).in_file(path)? {
             let ((top, column), (bottom, _)) = (merged.start, merged.end);
-            let Some(text) = cells.get(&merged.start).filter(|_| top > header).cloned() else {
+            let Some(text) = cells.get(&merged.start).cloned() else {
                 continue;
             };
-            let mut below = top;
+            if top < header && header <= bottom {
+                add(&mut cells, (header, column), text.clone())?;
+            }
+            let mut below = top.max(header);
             while let Some((&(row, _), _)) = cells.range((below.saturating_add(1), 0)..).next()
                 && row > below
                 && row <= bottom
@@ -174,6 +202,6 @@ impl Sheet<'_> {
                 below = row;
             }
         }
-        Ok(cells)
+        Ok(cells.split_off(&(header, 0)))
     }
 }

@@ -23,6 +23,7 @@ const DEFAULT_MARGIN: f64 = 0.25;
 const NEAR_TIES_FOLLOWED: usize = 5;
 const CONTINUATION_TOKENS: usize = 16;
 
+/// How often to repeat greedy decoding, and what counts as a near tie.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -56,6 +57,7 @@ impl Settings {
     }
 }
 
+/// How many different outputs the runs gave, and where they could part.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub runs: usize,
@@ -71,6 +73,7 @@ pub struct Outcome {
     pub generated_tokens: usize,
 }
 
+/// One of the different texts, with how often it came.
 #[derive(Clone, Debug, Serialize)]
 pub struct Output {
     pub count: usize,
@@ -80,6 +83,7 @@ pub struct Output {
     pub divergence: Option<String>,
 }
 
+/// A position at which the runner-up almost won.
 #[derive(Clone, Debug, Serialize)]
 pub struct NearTie {
     pub position: usize,
@@ -99,6 +103,7 @@ fn text_from(tokens: &[Token], position: usize) -> String {
     String::from_utf8_lossy(&bytes.collect::<Vec<u8>>()).into_owned()
 }
 
+/// Answers `prompt` at T = 0 many times, in batches of many sizes.
 pub fn run(
     source: &mut dyn Source,
     prompt: &str,

@@ -1,6 +1,11 @@
 //! The samples of a run, to look through.
 
-use std::{cmp::Ordering, path::Path, sync::Mutex};
+use std::{
+    cmp::Ordering,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::SystemTime,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +28,7 @@ const USUAL_COLUMNS: [&str; 9] = [
     "leak90.mean",
 ];
 
+/// Which samples to list, and in what order.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Query {
@@ -52,23 +58,22 @@ pub struct Page {
 pub struct Browser(Mutex<Option<Kept>>);
 
 struct Kept {
-    run: RunFile,
-    revision: i64,
+    path: PathBuf,
+    /// The file's size and when it was last written.
+    stamp: Option<(u64, SystemTime)>,
     frame: Frame,
 }
 
 impl Browser {
     pub fn list(&self, path: &Path, query: &Query, observer: &dyn Observer) -> Result<Page> {
         let mut kept = self.0.lock().expect("nothing panics while it lists");
-        kept.take_if(|kept| {
-            kept.run.path != path || kept.run.revision().ok() != Some(kept.revision)
-        });
+        let stamp = path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok();
+        kept.take_if(|kept| kept.path != path || stamp.is_none() || kept.stamp != stamp);
         let Kept { frame, .. } = match &mut *kept {
             Some(kept) => kept,
             none => {
-                let run = RunFile::open(path)?;
-                let (revision, frame) = (run.revision()?, Frame::read(&run, observer)?);
-                none.insert(Kept { run, revision, frame })
+                let frame = Frame::read(&RunFile::open(path)?, observer)?;
+                none.insert(Kept { path: path.into(), stamp, frame })
             }
         };
         page(frame, query)

@@ -65,6 +65,7 @@ impl Item {
     }
 }
 
+/// Whether one text has collapsed, and where.
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
     #[serde(skip_serializing_if = "Option::is_none")]

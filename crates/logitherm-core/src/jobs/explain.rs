@@ -13,6 +13,7 @@ use crate::{
 
 const DEFAULT_TOP: usize = 10;
 
+/// The temperatures and samplers to show, and how many tokens to list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -76,6 +77,7 @@ pub struct Candidate {
     pub plausible: bool,
 }
 
+/// One row of logits at each temperature. It needs no model.
 pub fn of_logits(logits: &[f32], settings: &Settings) -> Result<Vec<Explanation>> {
     explain_row(&mut Meter::new(), 0, logits, History::default(), settings, |cause| {
         Error::Usage(cause.to_string())

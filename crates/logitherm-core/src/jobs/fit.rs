@@ -21,6 +21,7 @@ pub const HELD_OUT: &str = "refitted:creativity";
 const FOLDS: usize = 10;
 const MIN_TEXTS: usize = 20;
 
+/// Which ratings to fit, and on which measurement's signals.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -38,6 +39,7 @@ pub struct Settings {
     pub on_topic: f64,
 }
 
+/// The formula, and how well it does on texts that it never saw.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub file: PathBuf,

@@ -18,6 +18,7 @@ const DEFAULT_RETRIES: u32 = 3;
 const MAX_RETRIES: u32 = 100;
 const MAX_BEAMS: usize = 256;
 
+/// How one answer is drawn, constrained and ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -92,6 +93,7 @@ impl Settings {
     }
 }
 
+/// The answer, its verdict and every token's features.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub text: String,

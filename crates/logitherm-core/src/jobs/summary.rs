@@ -25,6 +25,7 @@ const AVERAGED: [&str; 9] = [
     "logprob_p.mean",
 ];
 
+/// The means and an example for each temperature and choice of samplers.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     /// The prompt that the examples answer.

@@ -20,6 +20,7 @@ use crate::{
 
 const MAX_SAMPLES: usize = 100_000_000;
 
+/// The temperatures and samplers to compare, and how much to write under each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -75,6 +76,7 @@ impl Settings {
     }
 }
 
+/// A summary of the run. [`super::export`] has every sample and token.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub run: PathBuf,

@@ -26,6 +26,7 @@ use crate::{
 /// Rises whenever the same settings would give other bits: logits, features or draws.
 pub const NUMERICS: u32 = 2;
 
+/// A model in this process, with its tokenizer and its KV cache.
 pub struct LocalModel {
     identity: Identity,
     reader: Reader,

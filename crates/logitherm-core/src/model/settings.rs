@@ -62,6 +62,7 @@ pub struct ModelSettings {
 }
 
 impl ModelSettings {
+    /// From a hub id or a folder.
     pub fn named(model: impl Into<String>) -> Self {
         Self { model: Some(model.into()), ..Self::default() }
     }

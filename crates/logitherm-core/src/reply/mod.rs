@@ -116,9 +116,10 @@ impl Interpreter {
         if reply.text.is_empty() && reply.steps.len() > 1 {
             reply.steps.clear();
         }
+        // llama-server gives a token that a draft model guessed a logprob of 0, and no list.
+        let may_draft = self.sums_roughly && reply.steps.iter().any(|step| !step.top.is_empty());
         for step in &mut reply.steps {
-            // llama-server gives a token that a draft model guessed this stand-in, and no list.
-            step.logprob.take_if(|logprob| *logprob == 0.0 && step.top.is_empty() && self.top > 0);
+            step.logprob.take_if(|logprob| may_draft && *logprob == 0.0 && step.top.is_empty());
             if !step.has_sound_head(self.top, self.keys_by_text) {
                 step.top.clear();
             }

@@ -19,7 +19,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, backup::Backup};
 use crate::{
     Error, Result,
     error::InFile,
-    output::{draft, make_parent},
+    output::{behind_links, draft, make_parent},
     source::Source,
 };
 
@@ -87,8 +87,7 @@ impl RunFile {
         let lock = WriterLock::take(path)?;
         if !path.exists() {
             // It appears with its tables, so that no kill leaves a file that does not open.
-            let target =
-                fs::read_link(path).map_or(path.into(), |target| path.with_file_name(target));
+            let target = behind_links(path);
             let file = draft(&target)?;
             Self::connect(file.path(), None)?.known_as(path).migrate(0)?;
             file.persist(target).in_file(path)?;

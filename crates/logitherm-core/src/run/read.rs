@@ -52,11 +52,6 @@ impl RunFile {
         self.sql(|db| db.prepare_cached(query)?.query_row([key], read))
     }
 
-    /// A number that changes whenever anything else writes to the run.
-    pub fn revision(&self) -> Result<i64> {
-        self.sql(|db| db.pragma_query_value(None, "data_version", |row| row.get(0)))
-    }
-
     pub fn settings(&self) -> Result<Map<String, Value>> {
         self.rows("SELECT name, value FROM settings ORDER BY rowid", [], |row| {
             Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0))

@@ -8,6 +8,7 @@ use crate::{
     source::{Gauge, Input, Message},
 };
 
+/// The kinds of server, which differ in their samplers and their logprobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]

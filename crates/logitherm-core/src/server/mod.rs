@@ -28,6 +28,7 @@ use crate::{
 const DEFAULT_WORKERS: usize = 16;
 const MAX_WORKERS: usize = 1024;
 
+/// A model behind HTTP. Its features are bounds, since it shows only its likeliest tokens.
 pub struct Server {
     identity: Identity,
     link: Link,

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::Gauge;
 use crate::{Bounds, Features, Temperature};
 
+/// Why an answer ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
     /// The model drew an end token, or wrote a stop string.
@@ -32,6 +33,7 @@ impl Finish {
     }
 }
 
+/// One token of a text, with what was measured at its position.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
     pub id: Option<u32>,
@@ -59,6 +61,7 @@ pub struct Passage {
     pub report: Option<Report>,
 }
 
+/// What came with numbers that a server, or a file, supplied.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     /// How many tokens the text has, if that is known.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Event, Token};
 use crate::{Samplers, Schema, Temperature};
 
+/// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: String,
@@ -25,6 +26,7 @@ pub enum Input {
     Chat(Vec<Message>),
 }
 
+/// An input after the chat template and the tokenizer.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prepared {
     pub rendered: String,
@@ -47,6 +49,7 @@ impl Gauge {
     }
 }
 
+/// A request for one sample.
 #[derive(Clone, Debug)]
 pub struct Generation {
     pub input: Input,
@@ -84,6 +87,7 @@ pub struct Steering {
     pub may_chat: bool,
 }
 
+/// A request to measure a given text.
 #[derive(Clone, Debug)]
 pub struct Scoring {
     pub input: Input,

@@ -23,6 +23,7 @@ const MAX_WAITING: usize = 64;
 /// Threads for requests that need no model.
 const HELPERS: usize = 8;
 
+/// The lab's server, bound to its address and ready to serve.
 pub struct Lab {
     listener: TcpListener,
     pub address: SocketAddr,

@@ -11,7 +11,7 @@ fn too_much_is_refused_in_little_memory_and_time() {
     let sandbox = Sandbox::new();
     sandbox.sweep("--limit 1 --max-tokens 2 -o run.db");
     let sheet = |content: &str| workbook(&[(r#"name="S""#, content)]);
-    let wide = (0..20_000).map(|column| format!(",c{column}")).collect::<String>();
+    let wide = (0..4000).map(|column| format!(",c{column}")).collect::<String>();
     let far: Vec<String> = (2..2000).map(|row| format!("XFD{row}=1")).collect();
     let far: Vec<&str> = ["A1=prompt"].into_iter().chain(far.iter().map(String::as_str)).collect();
     let merged = cells(&["A1=prompt", &format!("A2={}", "x".repeat(1 << 20))]).replace(
@@ -22,10 +22,22 @@ fn too_much_is_refused_in_little_memory_and_time() {
             .collect::<String>(),
     ) + r#"<mergeCells><mergeCell ref="A2:A1048576"/></mergeCells>"#;
     let (sweep, deep) = ("sweep -m model --threads 1", "[".repeat(100_000));
-    let cases: [(&str, &str, Vec<u8>, &str); 12] = [
+    let cases: [(&str, &str, Vec<u8>, &str); 14] = [
         (sweep, "/dev/zero", Vec::new(), "256 MiB"),
         (sweep, "rows.txt", "a\n".repeat(4_000_001).into(), "4000000 rows"),
         (sweep, "wide.csv", format!("prompt{wide}\n{}", "a\n".repeat(100_000)).into(), "cells"),
+        (
+            sweep,
+            "names.csv",
+            format!("prompt,{}\n{}", "q".repeat(30_000), "a,1\n".repeat(150_000)).into(),
+            "too long",
+        ),
+        (
+            sweep,
+            "keys.jsonl",
+            (0..20_000).map(|key| format!("{{\"k{key}\": 1}}\n")).collect::<String>().into(),
+            "4096 columns",
+        ),
         (sweep, "values.json", format!("[{}0]", "0,".repeat(32_000_001)).into(), "values"),
         (sweep, "deep.json", deep.clone().into(), "recursion limit"),
         (sweep, "long.txt", "word ".repeat(1 << 20).into(), "context of 256"),

@@ -27,6 +27,8 @@ fn saved_replies_are_bounded_and_a_sentinel_is_never_averaged() {
     );
     assert!(rows[1]["perplexity"].is_null() && rows[1]["logprob_p.mean.low"] == "-inf");
     sandbox.fails("score replies.jsonl --logprobs after", 1, &["line 1", "-t"]);
+    sandbox.write("one.json", chat(" blue", Some(vec![entry(1.0, 3)])).to_string());
+    assert_eq!(sandbox.json("score one.json")["scored_tokens"], 1);
 }
 
 /// Rows of logits for `texts` texts, and arrays of whole numbers with one for each row.

@@ -30,8 +30,8 @@ fn thoughts_are_not_measured_and_alone_get_no_verdict() {
 #[test]
 fn a_drafted_token_is_not_certain_and_a_short_list_is_not_the_top() {
     let drafted = json!({"token": " blue", "logprob": 0.0, "top_logprobs": []});
-    let answer = generated("llamacpp", chat(" blue", Some(vec![drafted])), "");
-    assert!(answer["tokens"][0]["logprob_p"].is_null() && answer["collapsed"].is_null());
+    let answer = generated("llamacpp", chat(" blue blue", Some(vec![entry(1.0, 3), drafted])), "");
+    assert!(answer["tokens"][1]["logprob_p"].is_null() && answer["collapsed"].is_null());
     for (listed, is_known) in [(3, true), (2, false)] {
         let answer = generated("sglang", chat(" blue", Some(vec![entry(1.0, listed)])), "");
         assert_eq!(answer["tokens"][0]["top1_p"].is_f64(), is_known);

@@ -36,13 +36,33 @@ fn every_way_to_save_the_same_texts_gives_the_same_run() {
         (r#"name="Old" state="hidden""#, &cells(&["A1=text", "A2=Stale"])),
         (r#"name="Texts""#, &table),
     ]);
-    let python = r#"[ // from a notebook
+    let levels = cells(&[
+        "A1=id",
+        "B1=prompt",
+        "C1=The answer",
+        "C2=text",
+        "D2=temperature",
+        "A3=1",
+        "B3=Go",
+        "C3=The hill",
+        "D3=0.5",
+        "F3=A note",
+        "A4=2",
+        "B4=Go",
+        "C4=The sea",
+        "D4=1.5",
+        "A5=3",
+        "B5=Go",
+        "C5=A thé",
+    ]) + r#"<mergeCells><mergeCell ref="A1:A2"/><mergeCell ref="B1:B2"/></mergeCells>"#;
+    let python = r#"// from a notebook
+    [ /* three, ] */
         {"id": 1, "prompt": "Go", "text": "The hill", "temperature": 0.5},
         {"id": 2, "prompt": "Go", "text": "The sea", "temperature": 1.5,},
         {"id": 3, "prompt": "Go", "text": "A thé", "temperature": NaN}, # the last
     ]"#;
     let markdown = "| id | prompt | text | temperature |\n|---|---|:--|--:|\n| 1 | Go | The hill | 0.5 |\n| 2 | Go | The sea | 1.5 |\n| 3 | Go | A thé | |";
-    let files: [(&str, Vec<u8>); 7] = [
+    let files: [(&str, Vec<u8>); 9] = [
         ("plain.csv", TEXTS.into()),
         ("total.csv", format!("{TEXTS}Total,,,2").into()),
         ("fenced.csv", format!("```csv\n{TEXTS}```\n").into()),
@@ -50,6 +70,8 @@ fn every_way_to_save_the_same_texts_gives_the_same_run() {
         ("python.json", python.into()),
         ("book.XLSX", book.clone()),
         ("book", book),
+        ("levels.xlsx", workbook(&[(r#"name="S""#, &levels)])),
+        ("python.txt", python.into()),
     ];
     for (name, content) in files {
         sandbox.write(name, content);
@@ -64,8 +86,10 @@ fn every_way_to_save_the_same_texts_gives_the_same_run() {
 #[test]
 fn a_row_that_is_only_named_like_a_total_stays() {
     let sandbox = Sandbox::new();
-    sandbox.write("t.csv", "text,temperature\nkind,0.5\ncruel,0.7\nmean,1.5");
-    assert_eq!(sandbox.json("score t.csv -m model")["samples"], 3);
+    for table in ["kind,0.5\ncruel,0.7\nmean,1.5", "kind,1\ncruel,1\nmean,1"] {
+        sandbox.write("t.csv", format!("text,temperature\n{table}"));
+        assert_eq!(sandbox.json("score t.csv -m model")["samples"], 3);
+    }
 }
 
 #[test]

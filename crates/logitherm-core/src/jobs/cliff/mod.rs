@@ -35,6 +35,7 @@ const ROUNDS: usize = 4;
 const RUNG_SAMPLES: usize = 2;
 const RUNG_PROMPTS: usize = 4;
 
+/// Where to search, and with how many samples.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -85,6 +86,7 @@ impl Settings {
     }
 }
 
+/// The cliff and the safe temperature, overall and for each call site.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub run: PathBuf,

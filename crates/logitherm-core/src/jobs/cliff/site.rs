@@ -16,6 +16,7 @@ use crate::{
 /// The share of answers that must fit a schema unaided.
 const RELIABLE: f64 = 0.95;
 
+/// What is found and advised for the prompts of one call site.
 #[derive(Clone, Debug, Serialize)]
 pub struct Site {
     /// None for prompts that name no site.

@@ -13,6 +13,7 @@ use crate::{
 
 const MAX_READINGS: usize = 1000;
 
+/// Readings and their outputs, with weights. It deserializes from the JSON that `--desk` takes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Desk {

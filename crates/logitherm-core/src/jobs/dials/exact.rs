@@ -30,6 +30,7 @@ pub struct DeskOutcome {
     pub estimate: Split,
 }
 
+/// The entropy of the outputs, split by where it comes from.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Variety {
     /// I(Y;Z).

@@ -24,6 +24,7 @@ use crate::{
 
 const USUAL_DIALS: [f64; 2] = [5.0, 0.6];
 
+/// The two temperatures, and where the readings come from.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -100,6 +101,7 @@ impl Settings {
     }
 }
 
+/// The readings, what was written under them, and the split of its variety.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub run: PathBuf,

@@ -12,6 +12,7 @@ use crate::{
     words::words,
 };
 
+/// One sense in which a prompt can be taken.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading {
     pub name: String,

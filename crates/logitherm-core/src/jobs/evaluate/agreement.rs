@@ -1,10 +1,12 @@
 //! How far the raters agree with each other: the ceiling for any feature.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
-use super::{Study, consensus::spread, ratings::Mark};
+use super::{
+    Study,
+    consensus::spread,
+    ratings::{Mark, distinct},
+};
 use crate::{
     Estimate,
     stats::{Bootstrap, Ranked, mean},
@@ -26,7 +28,7 @@ pub struct Agreement {
 impl Study<'_> {
     pub(super) fn agreement(&self, bootstrap: &Bootstrap) -> Vec<Agreement> {
         let marks = || self.ratings.marks.iter().flatten();
-        let names: BTreeSet<&String> = marks().map(|mark| &mark.panel).collect();
+        let names = distinct(marks().map(|mark| &mark.panel));
         let (mut agreements, mut earlier) = (Vec::new(), Vec::<(&String, Vec<f64>)>::new());
         for panel in names.into_iter().take(MAX_PANELS) {
             // A panel that has none of the chosen criteria is taken on all of its own.

@@ -49,6 +49,7 @@ pub enum Combine {
     Majority,
 }
 
+/// Which ratings and texts to use, and how to resample them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -114,6 +115,7 @@ impl Default for Settings {
     }
 }
 
+/// The evaluation of all the texts, and of each part that `--by` makes.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     /// What the ratings are: these criteria, averaged, from this many raters of these panels.
@@ -137,6 +139,7 @@ pub struct Split {
     pub evaluation: Evaluation,
 }
 
+/// How well every column agrees with the ratings of some texts.
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
     /// Those with a rated text.
@@ -155,6 +158,7 @@ pub struct Evaluation {
     pub rows: Vec<Row>,
 }
 
+/// Evaluates the run at `path`, which it only reads.
 pub fn run(path: &Path, settings: &Settings, observer: &dyn Observer) -> Result<Outcome> {
     Material::gather(&RunFile::open(path)?, settings, observer)?.evaluate(observer)
 }
@@ -194,6 +198,10 @@ impl<'a> Study<'a> {
         let is_flat = |group: &&Vec<usize>| {
             group.iter().all(|&text| self.target[text] == self.target[group[0]])
         };
+        let (rows, (headline, agreement)) = rayon::join(
+            || self.rows(&bootstrap, baseline),
+            || rayon::join(|| self.headline(&bootstrap, baseline), || self.agreement(&bootstrap)),
+        );
         let mut evaluation = Evaluation {
             prompts: self.groups.len(),
             texts: self.groups.iter().map(Vec::len).sum(),
@@ -201,9 +209,9 @@ impl<'a> Study<'a> {
             resampled: if bootstrap.over_texts { "texts" } else { "prompts" },
             findings: Vec::new(),
             best_baseline: baseline.map(|signed| signed.predictor.name.clone()),
-            headline: self.headline(&bootstrap, baseline),
-            agreement: self.agreement(&bootstrap),
-            rows: self.rows(&bootstrap, baseline),
+            headline,
+            agreement,
+            rows,
         };
         evaluation.findings = findings::of(&evaluation);
         evaluation

@@ -1,6 +1,8 @@
 //! Ratings from the run and from files.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+
+use rayon::prelude::*;
 
 use super::{Settings, frame::Frame};
 use crate::{
@@ -66,18 +68,12 @@ fn collect(
     settings: &Settings,
     observer: &dyn Observer,
 ) -> Result<(Vec<SampleRating>, BTreeSet<String>)> {
-    let (mut all, mut brought) = (BTreeMap::new(), BTreeSet::new());
-    let mut add = |key: Key, rating: Rating| {
-        all.insert(
-            (key, rating.panel.clone(), rating.rater.clone(), rating.criterion.clone()),
-            rating,
-        )
-    };
+    let (mut all, mut brought) = (Vec::new(), BTreeSet::new());
     for keys in frame.samples.chunks(1024) {
         let stored =
             run.reading(|| keys.iter().map(|&key| run.ratings(key)).collect::<Result<Vec<_>>>())?;
         for (&key, ratings) in keys.iter().zip(stored) {
-            ratings.into_iter().for_each(|rating| drop(add(key, rating)));
+            all.extend(ratings.into_iter().map(|rating| (key, rating, None)));
         }
     }
     let (texts, mut blinded) = (frame.by_id(), HashMap::new());
@@ -93,18 +89,10 @@ fn collect(
                 strangers.push(id);
                 continue;
             };
-            brought.insert(rating.panel.clone());
-            let value = (rating.score, rating.score.or(rating.rank));
-            if let Some(Rating { panel, rater, criterion, .. }) =
-                add(key, rating).filter(|old| (old.score, old.score.or(old.rank)) != value)
-            {
-                return Err(Error::file(
-                    path,
-                    format!(
-                        "`{id}` already has another rating for {criterion} by `{rater}` of the panel `{panel}`"
-                    ),
-                ));
+            if !brought.contains(&rating.panel) {
+                brought.insert(rating.panel.clone());
             }
+            all.push((key, rating, Some(path)));
         }
         match strangers.first() {
             Some(id) if strangers.len() == count => return Err(Error::file(path, format!("none of its ids, such as `{id}`, names a sample of the run"))),
@@ -112,8 +100,33 @@ fn collect(
             None => {}
         }
     }
-    let readable = all.into_iter().filter(|(_, rating)| rating.score.or(rating.rank).is_some());
-    Ok((readable.map(|((key, ..), rating)| (key, rating)).collect(), brought))
+    fn subject<T>((key, rating, _): &(Key, Rating, T)) -> (Key, &str, &str, &str) {
+        (*key, &rating.panel, &rating.rater, &rating.criterion)
+    }
+    all.par_sort_by(|a, b| subject(a).cmp(&subject(b)));
+    let value = |rating: &Rating| (rating.score, rating.score.or(rating.rank));
+    for [earlier, later] in all.array_windows() {
+        if let (key, rating @ Rating { panel, rater, criterion, .. }, Some(path)) = later
+            && subject(earlier) == subject(later)
+            && value(&earlier.1) != value(rating)
+        {
+            let id = run.sample(*key)?.id;
+            let cause = format!(
+                "`{id}` already has another rating for {criterion} by `{rater}` of the panel `{panel}`"
+            );
+            return Err(Error::file(path, cause));
+        }
+    }
+    all.dedup_by(|a, b| subject(a) == subject(b));
+    let readable = all.into_iter().filter(|(_, rating, _)| value(rating).1.is_some());
+    Ok((readable.map(|(key, rating, _)| (key, rating)).collect(), brought))
+}
+
+/// Collecting would sort them all first, and nearly all are repeats.
+pub(super) fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> BTreeSet<&'a String> {
+    let mut set = BTreeSet::new();
+    set.extend(names);
+    set
 }
 
 impl Ratings {
@@ -133,12 +146,12 @@ impl Ratings {
         let raters = choose(
             "--rater",
             &settings.rater,
-            all.iter().map(|(_, rating)| &rating.rater).collect(),
+            distinct(all.iter().map(|(_, rating)| &rating.rater)),
             None,
         )?;
         let raters: BTreeSet<String> = raters.into_iter().collect();
         all.retain(|(_, rating)| raters.contains(&rating.rater));
-        let known: BTreeSet<&String> = all.iter().map(|(_, rating)| &rating.panel).collect();
+        let known = distinct(all.iter().map(|(_, rating)| &rating.panel));
         let brought: Vec<String> =
             brought.into_iter().filter(|panel| known.contains(panel)).collect();
         let panels = choose(
@@ -151,7 +164,7 @@ impl Ratings {
         let criteria = choose(
             "--criteria",
             &settings.criteria,
-            by_panels.map(|(_, rating)| &rating.criterion).collect(),
+            distinct(by_panels.map(|(_, rating)| &rating.criterion)),
             None,
         )?;
 

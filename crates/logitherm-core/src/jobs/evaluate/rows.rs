@@ -14,6 +14,7 @@ use crate::{
     stats::{Bootstrap, Groups, Ranked, defined, mean},
 };
 
+/// One column's agreement with the ratings.
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
     pub name: String,

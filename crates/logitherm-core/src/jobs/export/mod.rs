@@ -17,7 +17,7 @@ use self::tables::{Column, View};
 use crate::{
     Cell, Error, Observer, Result,
     error::{InFile, require},
-    output::draft,
+    output::{behind_links, draft},
     run::RunFile,
 };
 
@@ -47,6 +47,7 @@ pub enum Format {
     Parquet,
 }
 
+/// Which table to write, and in what format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -118,7 +119,7 @@ pub fn to_file(
     if path.exists() {
         overwrite::allow(&run, path)?;
     }
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let target = behind_links(path);
     let mut file = draft(&target)?;
     let rows = write_to(file.as_file_mut())?;
     file.persist(&target).in_file(path)?;

@@ -27,6 +27,7 @@ const PANEL: &str = "judges";
 /// Comparisons grow with the square of this.
 const MAX_RANKED: usize = 32;
 
+/// What a judge is asked, and what it is called among the raters.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -60,6 +61,7 @@ impl Settings {
     }
 }
 
+/// A summary of one judge's ratings. The ratings themselves are in the run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub rater: String,

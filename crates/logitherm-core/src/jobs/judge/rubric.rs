@@ -13,6 +13,7 @@ use crate::{
 
 const MAX_SCALE_POINTS: i64 = 101;
 
+/// A scale or two labels, a message, and a question for each criterion.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rubric {

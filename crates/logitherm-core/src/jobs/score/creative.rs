@@ -17,6 +17,7 @@ const TOGETHER: usize = 32;
 /// A result shows this many texts from each end of the ranking.
 const SHOWN: usize = 5;
 
+/// The two ends of the ranking by creativity. The run has every score.
 #[derive(Clone, Debug, Serialize)]
 pub struct Creativity {
     /// The measurement that holds the scores.

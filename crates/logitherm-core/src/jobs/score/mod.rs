@@ -25,6 +25,7 @@ use crate::{
 /// q's temperature for a text that has none. At 1, q would be p, and half the features 0.
 pub const PROBE_TEMPERATURE: f64 = 1.5;
 
+/// How texts are put to the model, and at what temperature q is taken.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[serde(default)]
@@ -87,6 +88,7 @@ impl Settings {
     }
 }
 
+/// A summary of the measurements, which are in the run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub run: PathBuf,

@@ -37,6 +37,7 @@ pub fn is_logits(path: &Path) -> bool {
 }
 
 impl Saved {
+    /// From texts that were read from saved replies, with their logprobs.
     pub fn replies(
         texts: &Texts,
         settings: &super::Settings,
