@@ -53,6 +53,7 @@ def prompt_ids(run: Path) -> list[list[int]]:
 
 
 def hub_folder(model: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """Of a model that setup.sh has downloaded."""
+    from huggingface_hub import hf_hub_download
 
-    return Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+    return Path(hf_hub_download(model, "config.json")).parent

@@ -85,22 +85,23 @@ impl<'a> Remote<'a> {
     /// Finds a file, unless the model lacks it.
     pub fn locate(&self, revision: &str, name: &str) -> Result<Option<RemoteFile>> {
         let endpoint = &self.environment.endpoint;
+        let origin =
+            &endpoint[..endpoint.match_indices('/').nth(2).map_or(endpoint.len(), |(at, _)| at)];
         let mut url =
             format!("{endpoint}/{}/resolve/{}/{name}", self.id, revision.replace('/', "%2F"));
         for _ in 0..MAX_REDIRECTS {
             let response = self.send(self.agent.head(&url).config().max_redirects(0).build())?;
             let status = response.status();
-            // A redirect within the hub is followed. One to its storage carries the answer.
-            let origin = &endpoint
-                [..endpoint.match_indices('/').nth(2).map_or(endpoint.len(), |(at, _)| at)];
+            // A redirect within the hub is followed. One to its storage, which a mirror may keep
+            // under its own address, carries the answer.
+            let is_storage = header(&response, "x-linked-etag").is_some();
             let within = header(&response, "location")
-                .map(|location| location.strip_prefix(origin).unwrap_or(location))
+                .map(|location| {
+                    location.strip_prefix(origin).filter(|_| !is_storage).unwrap_or(location)
+                })
                 .filter(|path| path.starts_with('/') && !path.starts_with("//"));
             match (status.as_u16(), within) {
-                (300..400, Some(path))
-                    if header(&response, "x-linked-etag").is_none()
-                        || header(&response, "location") == Some(path) =>
-                {
+                (300..400, Some(path)) => {
                     url = format!("{origin}{path}");
                     continue;
                 }

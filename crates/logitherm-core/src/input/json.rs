@@ -22,7 +22,7 @@ const MAX_VALUES: usize = 32_000_000;
 fn strict(text: &str) -> Result<Cow<'_, str>, String> {
     // Strings are matched too, so that nothing within one is.
     static LIBERTIES: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity|COMMENT|,(?:\s|COMMENT)*[\]}]"#;
+        let pattern = r#""(?:[^"\\\n]|\\.)*"?|NaN|-?Infinity|COMMENT|/\*|,(?:\s|COMMENT)*[\]}]"#;
         Regex::new(&pattern.replace("COMMENT", r"(?://|#).*(?:\n|$)|/\*(?:[^*]|\*+[^*/])*\*+/"))
             .expect("the pattern is valid")
     });
@@ -34,6 +34,11 @@ fn strict(text: &str) -> Result<Cow<'_, str>, String> {
         mended.push_str(&text[copied..found.start()]);
         copied = found.end();
         match found.as_str() {
+            "/*" => {
+                return Err(
+                    "this is not valid JSON: a comment that opens with /* never closes".into()
+                );
+            }
             "NaN" => mended.push_str("null"),
             "Infinity" => mended.push_str("\"inf\""),
             "-Infinity" => mended.push_str("\"-inf\""),

@@ -34,7 +34,16 @@ fn mock(model: PathBuf, kind: Storage) -> (Mock, Mock) {
         (head, body)
     });
     let storage_url = storage.url.clone();
-    let hub = Mock::new(move |Request { path, .. }| {
+    let hub = Mock::new(move |Request { path, head, .. }| {
+        if let Some(rest) = path.strip_prefix("/older/name/") {
+            let host = head.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
+            return (
+                format!(
+                    "301 Moved\r\nlocation: http://{host}/old/name/{rest}\r\ncontent-length: 0"
+                ),
+                vec![],
+            );
+        }
         if let Some(rest) = path.strip_prefix("/old/name/") {
             return (
                 format!(
@@ -83,7 +92,8 @@ fn sweep(sandbox: &Sandbox, endpoint: &str, id: &str) -> Output {
 
 #[test]
 fn a_download_is_cached_and_the_token_goes_to_the_hub_alone() {
-    for (kind, shards, id) in [(Storage::Sound, 1, "tiny/model"), (Storage::Flaky, 2, "old/name")] {
+    for (kind, shards, id) in [(Storage::Sound, 1, "tiny/model"), (Storage::Flaky, 2, "older/name")]
+    {
         let sandbox = Sandbox::with(&TinyModel { shards, ..TinyModel::llama() });
         let (hub, storage) = mock(sandbox.path("model"), kind);
         let output = sweep(&sandbox, &hub.url, id);
@@ -123,4 +133,15 @@ fn a_hub_that_fails_gets_one_clear_message() {
     let output = sweep(&sandbox, &format!("http://user:password@{closed}"), "other/model");
     assert_failure(&output, 1, &["other/model", "network"]);
     assert!(!String::from_utf8_lossy(&output.stderr).contains("password"));
+}
+
+#[test]
+fn a_file_that_was_missing_once_is_asked_for_again() {
+    let sandbox = Sandbox::new();
+    let (hub, _storage) = mock(sandbox.path("model"), Storage::Sound);
+    let tokenizer = sandbox.read("model/tokenizer.json");
+    std::fs::remove_file(sandbox.path("model/tokenizer.json")).unwrap();
+    assert_failure(&sweep(&sandbox, &hub.url, "tiny/model"), 1, &["has no tokenizer.json"]);
+    sandbox.write("model/tokenizer.json", tokenizer);
+    assert!(sweep(&sandbox, &hub.url, "tiny/model").status.success());
 }

@@ -82,6 +82,8 @@ fn faults_name_the_file_the_place_and_the_cause() {
         ("other.jsonl", "{\"prompt\": \"a\"}\n\n{\"question\": \"b\"}", &["line 3", "`prompt`"]),
         ("chat.json", "[{\"messages\": [\"hi\"]}]", &["item 1", "`role`"]),
         ("deep.json", &"[".repeat(10_000), &["recursion limit"]),
+        ("open.jsonl", "\"a\"\n/* \"b\"\n\"c\"", &["never closes"]),
+        ("role.json", r#"[{"messages": [{"role": "human", "content": "Hi"}]}]"#, &["`human`"]),
         ("binary.txt", "a\0b", &["not text"]),
     ] {
         sandbox.write(name, content);

@@ -7,6 +7,7 @@ mod estimate;
 mod exact;
 mod menu;
 mod model;
+mod patterns;
 mod propose;
 mod readings;
 

@@ -1,8 +1,11 @@
-//! Asks a model for the readings of a prompt. A small model follows a pattern far better than an
-//! instruction, so every question is the next entry of a list.
+//! Asks a model for the readings of a prompt, weighs them, and merges those that are one.
 
 use std::collections::HashSet;
 
+use super::patterns::{
+    CLUES, DICTIONARY, DICTIONARY_FIELDS, ENCYCLOPEDIA, ENCYCLOPEDIA_FIELDS, KEY_WORDS,
+    TOPIC_EXAMPLES, TOPICS,
+};
 use crate::{
     Error, Feature, Observer, Result, Samplers, Temperature,
     groups::group_by,
@@ -13,83 +16,6 @@ use crate::{
     words::words,
 };
 
-const KEY_WORDS: &str = "Request: Write a slogan about bark.
-Key word: bark
-
-Request: Give a short toast inspired by the word Chip
-Key word: Chip
-
-Request: Suggest a name for a club that meets on a bridge.
-Key word: bridge
-
-Request: ";
-const DICTIONARY: &str = "A dictionary of words with many unrelated senses.
-
-bark (sound): the noise that a dog makes
-bark (botany): the outer layer of a tree
-bark (verb): to shout an order
-
-chip (cooking): a slice of fried potato
-chip (computing): a tiny electronic circuit
-chip (games): a counter used in gambling
-
-";
-const ENCYCLOPEDIA: &str = "Disambiguation pages of an encyclopedia.
-
-Bridge may refer to:
-Bridge (structure): a road over a river
-Bridge (cards): a card game with tricks and trumps
-Bridge (dentistry): a row of false teeth
-
-Java may refer to:
-Java (geography): an island of Indonesia
-Java (drink): slang for coffee
-Java (bird): a breed of chicken
-
-";
-/// Each list starts from one of these, so that they do not all start with the commonest sense.
-const DICTIONARY_FIELDS: [&str; 6] =
-    ["noun", "verb", "slang", "science", "engineering", "medicine"];
-const ENCYCLOPEDIA_FIELDS: [&str; 6] =
-    ["game", "computing", "nature", "music", "mythology", "sport"];
-const CLUES: &str = "Crossword clues.
-
-the outer layer of a tree: bark
-an island of Indonesia: Java
-to lower the head quickly: duck
-";
-const TOPICS: [&str; 28] = [
-    "animals",
-    "plants",
-    "food",
-    "games",
-    "sports",
-    "music",
-    "art",
-    "computers",
-    "science",
-    "space",
-    "machines",
-    "tools",
-    "health",
-    "places",
-    "religion",
-    "money",
-    "law",
-    "people",
-    "clothing",
-    "travel",
-    "time",
-    "water",
-    "language",
-    "war",
-    "buildings",
-    "feelings",
-    "movement",
-    "materials",
-];
-const TOPIC_EXAMPLES: &str =
-    "a slice of fried potato\nTopic: food\n\nto lower the head quickly\nTopic: movement\n\n";
 const LIST_TOKENS: usize = 40;
 /// Two readings are one if their topics overlap this much, or this share of their long words do.
 const SAME_TOPIC: f64 = 0.88;

@@ -1,22 +1,24 @@
 //! Has a model rate or rank the samples of a run. A panel is this job once for each judge.
 
+mod outcome;
 mod rubric;
 mod verdict;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     path::{Path, PathBuf},
 };
 
+pub use outcome::{ConditionMeans, Outcome};
 pub use rubric::Rubric;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 pub use verdict::PositionBias;
-use verdict::{Comparison, Reply, Verdict, seatings};
+use verdict::{Reply, Verdict, seatings};
 
 use super::select;
 use crate::{
-    Cells, Observer, Result, Sampling, TypedTemperature, Unit,
+    Observer, Result, Unit,
     error::require,
     run::{Key, Rating, RunFile},
     source::{Batch, Choice, Source},
@@ -59,32 +61,6 @@ impl Settings {
             || Ok(Rubric::parse(self.built_in_rubric()).expect("the built-in rubrics are valid"));
         self.rubric.as_ref().map_or_else(built_in, |path| Rubric::read(path, observer))
     }
-}
-
-/// A summary of one judge's ratings. The ratings themselves are in the run.
-#[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
-    pub rater: String,
-    pub ranked: bool,
-    /// How many ratings were asked for, and how many of those the run lacked before.
-    pub ratings: usize,
-    pub new_ratings: usize,
-    /// How many have no value, as for a text too long for the judge, and the first one's reason.
-    pub missing: usize,
-    pub first_failure: Option<String>,
-    /// None for a judge that sees one text at a time.
-    pub position_bias: Option<PositionBias>,
-    pub conditions: Vec<ConditionMeans>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct ConditionMeans {
-    pub temperature: Option<TypedTemperature>,
-    pub samplers: Sampling,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reading: Option<String>,
-    /// By criterion, the mean score, or the mean rank.
-    pub means: Cells,
 }
 
 /// What is stored at once: one criterion of one sample, or of all of a prompt's in a ranking.
@@ -261,57 +237,5 @@ impl<'a> Judge<'a> {
                     .put_rating(sample, &Rating { panel, rater, criterion, score, rank, details })
             },
         )
-    }
-
-    fn report(self, cases: &[Case], new_ratings: usize) -> Result<Outcome> {
-        let mut values = BTreeMap::<Key, BTreeMap<&str, Vec<f64>>>::new();
-        let (mut comparisons, mut failures) = (Vec::new(), Vec::new());
-        for case in cases {
-            for &key in &case.samples {
-                let (sample, Some(mut rating)) =
-                    (self.run.sample(key)?, self.stored(key, case.criterion)?)
-                else {
-                    continue;
-                };
-                values
-                    .entry(sample.condition)
-                    .or_default()
-                    .entry(case.criterion)
-                    .or_default()
-                    .extend(rating.rank.or(rating.score));
-                let pairs = rating
-                    .details
-                    .remove("comparisons")
-                    .and_then(|list| serde_json::from_value::<Vec<Comparison>>(list).ok());
-                comparisons.extend(pairs.unwrap_or_default());
-                failures.extend(
-                    rating
-                        .details
-                        .get("failure")
-                        .and_then(|cause| Some(format!("`{}`: {}", sample.id, cause.as_str()?))),
-                );
-            }
-        }
-        let conditions = self.run.conditions()?.into_iter().filter_map(|(key, condition)| {
-            let mean = |(criterion, values): (&str, Vec<f64>)| {
-                (criterion.to_owned(), crate::stats::mean(values).into())
-            };
-            Some(ConditionMeans {
-                temperature: condition.temperature,
-                samplers: condition.sampling,
-                reading: condition.reading,
-                means: Cells(values.remove(&key)?.into_iter().map(mean).collect()),
-            })
-        });
-        Ok(Outcome {
-            conditions: conditions.collect(),
-            ranked: self.rubric.ranks(),
-            ratings: cases.iter().map(|case| case.samples.len()).sum(),
-            new_ratings,
-            missing: failures.len(),
-            first_failure: failures.into_iter().next(),
-            position_bias: PositionBias::of(&comparisons),
-            rater: self.rater,
-        })
     }
 }
