@@ -3,6 +3,7 @@
 import _thread
 import json
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -105,6 +106,8 @@ def test_errors_are_exceptions(tiny):
 
 
 def test_a_long_call_lets_threads_run_and_stops_on_ctrl_c(tiny):
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer is Python code, so it can fire only if the GIL is free.
     threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
