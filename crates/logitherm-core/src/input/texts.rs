@@ -6,6 +6,7 @@ use super::{
     Origin, Prompt, Record, Table,
     numbers::is_missing,
     prompts::content_id,
+    record::folded,
     unique::{Identified, Unique},
 };
 use crate::{Observer, Result, Temperature, TypedTemperature, reply::Reply};
@@ -65,7 +66,7 @@ impl Text {
         // No temperature is in the thousands, so a comma is a decimal one.
         let temperature = record.take_text("temperature")?.filter(|text| !is_missing(text));
         let temperature = temperature
-            .map(|text| text.replace(',', ".").parse::<TypedTemperature>())
+            .map(|text| folded(&text).replace(',', ".").parse::<TypedTemperature>())
             .transpose()
             .map_err(|cause| record.error(cause))?;
         let content = json!([text, prompt.as_ref().map(|prompt| &prompt.id), temperature]);

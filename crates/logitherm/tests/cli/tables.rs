@@ -64,7 +64,7 @@ fn every_way_to_save_the_same_texts_gives_the_same_run() {
     let markdown = "| id | prompt | text | temperature |\n|---|---|:--|--:|\n| 1 | Go | The hill | 0.5 |\n| 2 | Go | The sea | 1.5 |\n| 3 | Go | A thé | |";
     let files: [(&str, Vec<u8>); 9] = [
         ("plain.csv", TEXTS.into()),
-        ("total.csv", format!("{TEXTS}Total,,,2").into()),
+        ("total.csv", format!("{TEXTS}Total,,,2").replace("1.5", "１．５").into()),
         ("fenced.csv", format!("```csv\n{TEXTS}```\n").into()),
         ("table.md", markdown.into()),
         ("python.json", python.into()),
