@@ -116,8 +116,10 @@ impl Snapshot<'_> {
             return Ok(path.exists());
         }
         let Some(file) = self.remote.locate(&self.commit, name)? else {
-            // Without the marker, as in a read-only cache, the hub is only asked again.
-            let _ = is_optional.then(|| write_small(&absence, ""));
+            if is_optional {
+                // Without the marker, as in a read-only cache, the hub is only asked again.
+                let _ = write_small(&absence, "");
+            }
             return Ok(false);
         };
         let model = self.root.file_name().unwrap_or_default();

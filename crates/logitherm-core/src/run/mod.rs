@@ -46,8 +46,7 @@ struct WriterLock {
 
 impl WriterLock {
     fn take(run: &Path) -> Result<Self> {
-        let path =
-            run.canonicalize().unwrap_or_else(|_| run.to_owned()).with_added_extension("lock");
+        let path = behind_links(run).with_added_extension("lock");
         let file = File::options().append(true).create(true).open(&path).in_file(run)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => Err(Error::file(

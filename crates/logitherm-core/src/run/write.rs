@@ -142,7 +142,8 @@ impl RunFile {
         if known.is_empty() {
             known.extend(self.conditions()?.iter().map(|(key, stored)| (identity(stored), *key)));
         }
-        if let Some(&key) = known.get(&identity(condition)) {
+        let own = identity(condition);
+        if let Some(&key) = known.get(&own) {
             return Ok(key);
         }
         let Condition { temperature, sampling, reading } = condition;
@@ -150,7 +151,7 @@ impl RunFile {
             "INSERT INTO conditions (temperature, temperature_text, samplers, guard, reading) VALUES (?, ?, ?, ?, ?)",
             params![temperature.as_ref().map(|typed| typed.value.value()), temperature.as_ref().map(ToString::to_string), Json(sampling.sampler_cells()), sampling.guard.then_some("{}"), reading],
         )?;
-        known.insert(identity(condition), key);
+        known.insert(own, key);
         Ok(key)
     }
 

@@ -150,7 +150,9 @@ impl Saved {
             path,
             hasher.update_reader(File::open(path).in_file(path)?).in_file(path)?.finalize(),
         );
-        vocabulary.iter().for_each(|size| _ = hasher.update(&size.to_le_bytes()));
+        if let Some(size) = vocabulary {
+            hasher.update(&size.to_le_bytes());
+        }
         let setup_hash = Some(hasher.update(format!("{ids:?}").as_bytes()).finalize().to_string());
         let texts = Texts::numbered(array.rows / positions, origin);
         let identity = Identity { setup_hash, ..Identity::named("saved-logits".into()) };

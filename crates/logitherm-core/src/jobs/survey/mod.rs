@@ -4,7 +4,7 @@ mod findings;
 mod repeat;
 mod trends;
 
-use std::path::Path;
+use std::{cell::LazyCell, path::Path};
 
 use serde::Serialize;
 pub use trends::Trend;
@@ -127,9 +127,9 @@ pub fn is_rated_by(run: &Path, ratings: &Path) -> bool {
     let (Ok(run), Ok(table)) = (RunFile::open(run), Table::read(ratings, &["id"], &Silent)) else {
         return false;
     };
-    let blinded = blind::samples(&run).unwrap_or_default();
+    let blinded = LazyCell::new(|| blind::samples(&run).unwrap_or_default());
     let mut ids = table.records.into_iter().filter_map(|mut record| record.take_word("id").ok()?);
-    ids.any(|id| blinded.contains_key(&id) || run.find_sample(&id).is_ok_and(|key| key.is_some()))
+    ids.any(|id| run.find_sample(&id).is_ok_and(|key| key.is_some()) || blinded.contains_key(&id))
 }
 
 impl Level {
